@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import itertools
 import os
 import secrets
 import shutil
@@ -34,8 +35,12 @@ def scope():
     return os.environ.get("TICKWARDEN_TEST_SCOPE") or None
 
 
+# Counted, because two of 5,000 random names of this length are often the same.
+_NAME_NUMBERS = itertools.count(secrets.randbelow(16**6))
+
+
 def unique_name(prefix):
-    return f"{prefix}-{secrets.token_hex(3)}"
+    return f"{prefix}-{next(_NAME_NUMBERS) % 16**6:06x}"
 
 
 def free_port():

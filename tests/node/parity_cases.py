@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tests.support.jobs import IMAGE
+from tests.support.record import EXIT_SLOWLY
 
 
 class Case(NamedTuple):
@@ -74,7 +75,9 @@ QUICK = {
     ),
     "a search for another copy of itself": Case(ONLY_ONE_COPY, "0 other copies, 0 interpreters"),
     "a long traceback on standard error": Case(
-        "{ seq 3000; echo ROOT CAUSE; } >/tmp/e; cat /tmp/e >&2; exit 3", "ROOT CAUSE", exit_code=3
+        EXIT_SLOWLY + "; { seq 3000; echo ROOT CAUSE; } >/tmp/e; cat /tmp/e >&2; exit 3",
+        "ROOT CAUSE",
+        exit_code=3,
     ),
     "a terminal": Case(
         "tty | tr -d 0-9; stty -a 2>&- | grep -o -e .icanon -e .onlcr; echo progress >/dev/tty",
@@ -92,7 +95,9 @@ MORE = {
         {"args": ["", "two\nlines", "Tết $(POD_NAME_IS_UNSET) $$(POD)", "--", "x" * 100_000]},
     ),
     "bytes that are not text, and a long line": Case(
-        r"printf '\377\000\033[2J\n'; head -c 100000 /dev/zero | tr '\0' x; echo; echo last", "last"
+        EXIT_SLOWLY
+        + r"; printf '\377\000\033[2J\n'; head -c 100000 /dev/zero | tr '\0' x; echo; echo last",
+        "last",
     ),
     "a process that is left behind": Case("sleep 600 & echo started", "started"),
     "a reader that stops early": Case('yes | head -n 1; echo "status $?"', "status 0"),

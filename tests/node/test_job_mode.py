@@ -5,6 +5,7 @@ import pytest
 from tests.support.cli import Cli
 from tests.support.jobs import IMAGE, NEVER_SOON
 from tests.support.kube import manifest
+from tests.support.record import EXIT_SLOWLY
 from tests.support.requests import ask
 from tests.support.wait import wait_for, wait_gone
 
@@ -14,7 +15,10 @@ QUICK_STOP = {"terminationGracePeriodSeconds": 1}
 
 
 def test_a_template_with_sidecars_runs_each_slot_once_and_keeps_its_failure(jobs):
-    script = "record start $TICKWARDEN_ATTEMPT; record end; if first; then echo broke; exit 3; fi"
+    script = f"""
+        record start $TICKWARDEN_ATTEMPT; record end
+        if first; then {EXIT_SLOWLY}; echo broke; exit 3; fi
+    """
     has_key = ["sh", "-c", 'test -n "$TICKWARDEN_RUN_KEY"']
     sidecar = ["sh", "-c", "trap exit TERM; sleep 600 & wait"]
     init = [

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.cli import TERMINAL, Cli, cli_with_rights, may
 from tests.support.jobs import IMAGE, NEVER_SOON
+from tests.support.record import EXIT_SLOWLY
 from tests.support.requests import ask
 from tests.support.wait import wait_for, wait_gone
 
@@ -25,7 +26,7 @@ def remove_pod_of(job, run):
 @BOTH_MODES
 def test_a_failure_can_be_read_after_its_retry_and_without_its_pod(jobs, cli, mode, tmp_path):
     job = jobs.create(
-        f"if first; then {LAST_WORDS}; exit 1; fi; echo cured",
+        f"if first; then {EXIT_SLOWLY}; {LAST_WORDS}; exit 1; fi; echo cured",
         mode=mode,
         schedule=NEVER_SOON,
         retry={"limit": 1, "backoff": "1s"},
@@ -109,7 +110,8 @@ def test_a_huge_line_with_escapes_harms_neither_the_worker_nor_the_terminal(jobs
 
 def test_job_mode_shows_the_init_container_that_failed(jobs, cli):
     def step(name, code):
-        return {"name": name, "image": IMAGE, "command": ["sh", "-c", f"echo {name}; exit {code}"]}
+        script = f"{EXIT_SLOWLY}; echo {name}; exit {code}"
+        return {"name": name, "image": IMAGE, "command": ["sh", "-c", script]}
 
     steps = {"initContainers": [step("fetch", 0), step("migrate", 7)]}
     job = jobs.create(mode="Job", schedule=NEVER_SOON, pod=steps)
@@ -121,7 +123,7 @@ def test_job_mode_shows_the_init_container_that_failed(jobs, cli):
 
 
 def test_job_mode_follows_a_run_that_has_no_pod_yet(jobs, cli):
-    job = jobs.create('echo "$TICKWARDEN_RUN_KEY"', mode="Job", schedule=NEVER_SOON)
+    job = jobs.create(f'{EXIT_SLOWLY}; echo "$TICKWARDEN_RUN_KEY"', mode="Job", schedule=NEVER_SOON)
     job.wait_condition("Ready")
 
     request = ask(job)

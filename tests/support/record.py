@@ -16,6 +16,9 @@ record() { echo "$1 $TICKWARDEN_RUN_KEY $POD $(date +%s) $2" >>"$RECORD"; }
 hold() { until [ -e "$RECORD.released" ]; do sleep 0.2; done; }
 first() { mkdir "$RECORD.first" 2>/dev/null; }
 """
+# The test node's containerd 1.6.20 can drop the last lines of a container that prints and exits at
+# once (containerd/containerd#8643). Start a script with this if the test reads such a pod's log.
+EXIT_SLOWLY = "trap 'sleep 1' EXIT"
 
 
 class Entry(NamedTuple):

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("controller")
 
 EVERY_SECOND = "@every 1s"
 BEAT_BY_FILE = 'touch "$TICKWARDEN_HEARTBEAT_FILE"'
-BEAT_BY_PING = 'busybox wget -qO /dev/null "$TICKWARDEN_PING_URL/heartbeat"'
+BEAT_BY_PING = 'curl -fsS -o /dev/null "$TICKWARDEN_PING_URL/heartbeat"'
 
 
 def instant(seconds):

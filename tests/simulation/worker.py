@@ -161,10 +161,17 @@ class Worker:
                 if process := self.processes.get(action.id):
                     process.stop(action.cause.result, at_once=action.at_once)
             else:
-                self._world.log(self.name, "sends", action)
-                perform = partial(self._cluster.api.perform, action, self.name)
-                self.link.call(perform, action.timeout, partial(self.post, self._on_reply))
+                self._send(action)
             self._escapes_mishap()
+
+    def _send(self, request):
+        wait = getattr(request, "not_before", -math.inf) - self._clocks().mono
+        if (wait := max(wait, self.frozen_until - self._world.now)) > 0:
+            self._world.after(wait + 1e-6, self._send, request)
+        elif self.is_alive:
+            self._world.log(self.name, "sends", request)
+            perform = partial(self._cluster.api.perform, request, self.name)
+            self.link.call(perform, request.timeout, partial(self.post, self._on_reply))
 
     def _escapes_mishap(self):
         world = self._world

@@ -21,6 +21,11 @@ def read_clocks() -> Moment:
     return Moment(time.time(), time.clock_gettime(_STEADY_CLOCK))
 
 
+def sleep_until(mono: float) -> None:
+    while (left := mono - read_clocks().mono) > 0:
+        time.sleep(left)
+
+
 class Loop:
     def __init__(self) -> None:
         self._posted: deque[Callable[[], None]] = deque()

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from tickwarden.worker.files import read_start
 from tickwarden.worker.loop import read_clocks
 
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -155,7 +156,7 @@ def _own_children() -> Iterator[tuple[int, int]]:
 
 def oom_kills() -> int:
     for counters in OOM_COUNTERS:
-        with contextlib.suppress(OSError, ValueError), open(counters, "rb") as file:
-            words = file.read().split()
+        with contextlib.suppress(OSError, ValueError):
+            words = read_start(counters, 4096).split()
             return int(words[words.index(b"oom_kill") + 1])
     return 0

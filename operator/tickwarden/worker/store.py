@@ -3,6 +3,7 @@
 import contextlib
 import json
 import select
+import socket
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,11 +18,14 @@ from tickwarden.ledger.format.plan import MAX_HISTORY
 from tickwarden.ledger.format.snapshot import SnapshotReader
 from tickwarden.ledger.worker.session import Read, Reply, Write
 from tickwarden.worker.connections import Connector
+from tickwarden.worker.loop import sleep_until
 from tickwarden.worker.settings import ApiServer
 
 WATCH_SECONDS = 600
+PAUSED_WATCH_BYTES = 16 * 1024
 LONGEST_WATCH_BACKOFF = 5.0
 LONGEST_RETRY_AFTER = 32.0  # the most that API Priority and Fairness asks for
+JSON = "application/json"
 METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 # Nothing in a reply is trusted to be well formed: a proxy may have written it.
@@ -37,6 +41,7 @@ class ApiStore:
         self._name = name
         self._collection = f"/apis/tickwarden.dev/v1/namespaces/{namespace}/jobledgers"
         self._connection: HTTPSConnection | None = None
+        self._watch_stream: socket.socket | None = None
         self._ledger: dict[str, Any] = {}
         self._reader = SnapshotReader()
 
@@ -60,6 +65,13 @@ class ApiStore:
             backoff = 0.25 if lasted else min(backoff * 2, LONGEST_WATCH_BACKOFF)
             time.sleep(backoff)
 
+    def pause_watch(self, is_paused: bool) -> None:
+        """While it is paused, events wait in the kernel and do not wake us. From any thread."""
+        if stream := self._watch_stream:
+            with contextlib.suppress(OSError):
+                wake_for = PAUSED_WATCH_BYTES if is_paused else 1
+                stream.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, wake_for)
+
     def send(self, method: str, path: str, body: bytes | None, media: str) -> tuple[int, bytes]:
         """A request that is not about the ledger, from any thread. Status 0 means no answer."""
         try:
@@ -73,7 +85,11 @@ class ApiStore:
         connection = self._warm_connection(request.timeout)
         path = f"{self._collection}/{self._name}"
         if isinstance(request, Write):
-            response = self._send(connection, "PUT", path, self._body(request), METADATA_ONLY)
+            body = self._body(request)
+            self._begin(connection, "PUT", path, body, METADATA_ONLY)
+            sleep_until(request.not_before)
+            connection.endheaders(body)
+            response = connection.getresponse()
         else:
             response = self._send(connection, "GET", path)
         body = response.read()
@@ -107,7 +123,7 @@ class ApiStore:
     def _watch_once(self, on_version: Callable[[str], None]) -> None:
         query = f"watch=1&fieldSelector=metadata.name%3D{self._name}&timeoutSeconds={WATCH_SECONDS}"
         with contextlib.closing(self._connector.connect(timeout=10)) as connection:
-            stream = connection.sock
+            stream = self._watch_stream = connection.sock
             path = f"{self._collection}?{query}"
             response = self._send(connection, "GET", path, accept=METADATA_ONLY)
             if response.status == HTTPStatus.TOO_MANY_REQUESTS:
@@ -122,9 +138,23 @@ class ApiStore:
         method: str,
         path: str,
         body: bytes | None = None,
-        accept: str = "application/json",
-        media: str = "application/json",
+        accept: str = JSON,
+        media: str = JSON,
     ) -> HTTPResponse:
+        self._begin(connection, method, path, body, accept, media)
+        connection.endheaders(body)
+        return connection.getresponse()
+
+    def _begin(
+        self,
+        connection: HTTPSConnection,
+        method: str,
+        path: str,
+        body: bytes | None,
+        accept: str,
+        media: str = JSON,
+    ) -> None:
+        """Nothing is sent until `endheaders`."""
         with open(f"{self._server.credentials}/token", "rb") as file:  # the kubelet rotates it
             token = file.read().decode().strip()
         headers = {
@@ -132,9 +162,11 @@ class ApiStore:
             "Accept": accept,
             "Content-Type": media,
             "User-Agent": "tickwarden-worker",
+            "Content-Length": str(len(body or b"")),
         }
-        connection.request(method, path, body, headers)
-        return connection.getresponse()
+        connection.putrequest(method, path)
+        for name, value in headers.items():
+            connection.putheader(name, value)
 
     def _warm_connection(self, timeout: float) -> HTTPSConnection:
         stream = self._connection and self._connection.sock

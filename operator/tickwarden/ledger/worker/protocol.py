@@ -24,6 +24,8 @@ Action = Read | Write | Start | Stop
 # A read shortly before a slot replaces a connection that died while idle, at no cost in lag.
 WARM_UP_LEAD = 3.0
 WARM_FOR = 20.0
+# An idle worker works out its claim this long before the slot, and sends it at the slot.
+CLAIM_LEAD = 0.15
 RECHECK_INTERVAL = 5.0
 # How long a restarted container waits for the controller to say why the previous one ended.
 EXIT_CAUSE_WAIT = 10.0
@@ -54,6 +56,7 @@ class WorkerProtocol:
         self._own_lease = OwnLease()
         self._lease_observer = LeaseObserver()
         self._holding = False
+        self._starts_from = -math.inf
         self._skew_reported = False
         self._exit_cause_wait_until = math.inf
         self._rollout_pod = ""
@@ -88,9 +91,9 @@ class WorkerProtocol:
         yield from (self._own_lease.renew_at, self._own_lease.valid_until)
         yield from (self._lease_observer.next_read_at, self._exit_cause_wait_until)
         yield from self._runs.deadlines(now)
-        if self.plan is not None and self.state is not None:
+        if self.plan is not None and self.state is not None and self._session.is_free(now):
             due_at = self._due_at(self.plan, self.state, now)
-            yield from (due_at, self._warm_up_at(due_at))
+            yield from (due_at, due_at - CLAIM_LEAD, self._warm_up_at(due_at), self._starts_from)
 
     @property
     def is_settled(self) -> bool:
@@ -166,7 +169,7 @@ class WorkerProtocol:
         valid = self._own_lease.is_valid(now)
         cut_off = not valid and self.plan.when_cut_off == "Stop"
         actions: list[Action] = [*self._runs.stops(self.plan, self.state, now, cut_off=cut_off)]
-        if self._holding and valid and not self.stopping:
+        if self._holding and valid and not self.stopping and now.reached(self._starts_from):
             actions += self._runs.start_confirmed(self.plan, self.state)
         return actions
 
@@ -200,7 +203,23 @@ class WorkerProtocol:
         state = self._report_skew(self.notices.apply(state), now)
         if self._may_claim(plan, state, now):
             state = self._runs.claim(plan, state, now.wall, self._me.pod)
+            if state == snapshot.state and (claim := self._claim_ahead(snapshot, plan, state, now)):
+                return claim
         return self._commit(snapshot, state, now) or self._wait(plan, state, now)
+
+    def _claim_ahead(
+        self, snapshot: Snapshot, plan: Plan, state: State, now: Moment
+    ) -> Write | None:
+        """It commits to nothing: if the ledger changes before the slot, the write is refused."""
+        is_idle = self._runs.is_empty and not state.active
+        due = self._runs.next_due(plan, state, now.wall) if is_idle else None
+        if due is None or not now.reached(now.mono_at(due) - CLAIM_LEAD):
+            return None
+        claimed = self._runs.claim(plan, state, due, self._me.pod)
+        if not claimed.active or not (write := self._commit(snapshot, claimed, now)):
+            return None
+        self._starts_from = now.mono_at(due)
+        return replace(write, not_before=self._starts_from)
 
     def _belongs_to_another_job(self, snapshot: Snapshot) -> bool:
         return snapshot.plan is not None and not self._has_our_plan(snapshot)

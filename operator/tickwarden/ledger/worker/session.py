@@ -24,6 +24,7 @@ class Write:
     timeout: float
     base: Snapshot
     state: State
+    not_before: float = -math.inf  # when to send it, on the monotonic clock
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What a job's batch/v1 Jobs and their pods say, in the terms of `ledger.jobs`."""
 
 import json
+from functools import lru_cache
 
 from tickwarden.api import names
 from tickwarden.api.objects import Object
@@ -23,6 +24,7 @@ from tickwarden.status.pods import (
 # Kubernetes sets these on a Job's pods in every version; their prefixed twins came with 1.27.
 JOB_UID_LABEL = "controller-uid"
 JOB_NAME_LABEL = "job-name"
+KEPT_ATTEMPTS = 500
 
 _TIMED_OUT = "it took longer than spec.timeout"
 # By the reason that the container runtime gives for a container's end.
@@ -78,7 +80,7 @@ def _seen(job: Object, pod: Object | None, observed: Observed) -> SeenJob:
         name=metadata["name"],
         uid=metadata["uid"],
         created=parse_instant(metadata["creationTimestamp"]),
-        attempt=_attempt(annotations),
+        attempt=_attempt(annotations.get(names.ATTEMPT_ANNOTATION, "")),
         template=annotations.get(names.TEMPLATE_HASH_ANNOTATION, ""),
         fingerprint=annotations.get(names.FINGERPRINT_ANNOTATION, ""),
         resumed=resumed,
@@ -100,9 +102,10 @@ def _orphan(uid: str, pod: Object, observed: Observed) -> SeenJob:
     return _seen(gone, pod, observed)
 
 
-def _attempt(annotations: dict[str, str]) -> Attempt | None:
+@lru_cache(KEPT_ATTEMPTS)
+def _attempt(text: str) -> Attempt | None:
     try:
-        return decode(Attempt, json.loads(annotations.get(names.ATTEMPT_ANNOTATION, "")), "")
+        return decode(Attempt, json.loads(text), "")
     except ValueError:
         return None
 

@@ -9,9 +9,9 @@ from tickwarden.ledger.format.group import GroupState
 from tickwarden.ledger.format.plan import Plan
 from tickwarden.ledger.format.reasons import COUNTED
 from tickwarden.ledger.format.snapshot import Snapshot
-from tickwarden.ledger.format.state import MAX_MESSAGE, State, decode_state
+from tickwarden.ledger.format.state import MAX_MESSAGE, State
 from tickwarden.schedule.instants import parse_instant
-from tickwarden.status.known_runs import read_run
+from tickwarden.status.known_runs import read_state
 from tickwarden.status.persisted import CLOCK_TOLERANCE, PersistedState, note_start
 from tickwarden.status.pods import has_ended, is_abandoned
 
@@ -48,6 +48,7 @@ class Observed:
     failure: ReconcileFailure | None = None
     roll_waits_for: str = ""
     claims_wait_for: str = ""
+    peak_ends: float = 0.0  # until then, Kubernetes may be busy with Jobs that were due with ours
     warnings: dict[str, str] = field(default_factory=dict)  # Events, by a Job's or pod's UID
 
     @property
@@ -105,7 +106,7 @@ class Observed:
         state, fault = None, ""
         if ledger and ledger.get("state"):
             try:
-                state = decode_state(ledger["state"], read_run)
+                state = read_state(ledger["metadata"]["uid"], ledger["state"])
             except LedgerError as error:
                 fault = str(error)
         persisted = note_start(self.persisted, state, self.now)

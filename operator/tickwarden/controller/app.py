@@ -103,7 +103,13 @@ class _Controller:
         kinds = (*WATCHED, *(WATCHED_FOR_CRONJOBS if options.cronjobs else ()))
         kinds += () if options.namespaces else WATCHED_CLUSTER_WIDE
         self._watches = Watches(
-            client, self._cache, self._health, kinds, options.namespaces, self._lease
+            client,
+            self._cache,
+            self._health,
+            kinds,
+            options.namespaces,
+            self._lease,
+            lambda: self._election.is_leader(),
         )
         self._election = Election(
             client,

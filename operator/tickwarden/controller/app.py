@@ -38,7 +38,6 @@ from tickwarden.kube.kinds import (
     CLUSTER_CALENDAR,
     GROUP,
     JOB,
-    LEDGER,
     NAMESPACE,
     REQUEST,
     WATCHED,
@@ -127,7 +126,8 @@ class _Controller:
         self._requests = RequestReconciler(store, clock, errors)
         self._groups = GroupReconciler(store, clock, errors)
         self._reconciler = Reconciler(services, self._queue, errors, self._groups)
-        self._calendars = CalendarReconciler(store, clock, errors, self._reconciler.calendar_edited)
+        self._router = self._reconciler.router
+        self._calendars = CalendarReconciler(store, clock, errors, self._router.calendar_edited)
         self._cronjobs: CronJobWatcher | None = None
         if wanted := options.cronjobs:
             records = Records(store, wanted.time_zone, wanted.role, scoped=bool(options.namespaces))
@@ -153,13 +153,9 @@ class _Controller:
 
     async def _start(self) -> None:
         await self._watches.fill()
+        self._calendars.start()
         jobs = self._cache.keys(JOB)
-        for key in jobs:
-            try:
-                self._reconciler.observe(key)
-            except Exception:  # One job's surprise must not stop the others.
-                log.exception("%s: cannot be read", key)
-            await asyncio.sleep(0)
+        await self._reconciler.read_metrics(jobs)
         if self._cronjobs:
             await self._cronjobs.start()
         self._health.listed()
@@ -208,16 +204,14 @@ class _Controller:
             self._applied.calendar_changed()
             self._calendars.look_at(key)
         elif kind is NAMESPACE:
-            self._reconciler.namespace_changed(key.name)
+            self._router.namespace_changed(key.name)
         elif kind is JOB:
-            self._reconciler.job_changed(key)
+            self._router.job_changed(key)
         elif kind is GROUP:
             self._groups.look_at(key)
-            self._reconciler.group_changed(key)
-        elif kind is LEDGER:
-            self._reconciler.ledger_changed(key)
+            self._router.group_changed(key)
         else:
-            self._reconciler.child_changed(kind, key)
+            self._router.child_changed(kind, key)
 
     def _on_elected(self) -> None:
         self._reconciler.begin_term()
@@ -236,7 +230,8 @@ class _Controller:
     def _is_synced_leader(self) -> bool:
         return self._election.is_leader() and self._health.synced()
 
-    def _snapshot(self) -> Snapshot:
+    async def _snapshot(self) -> Snapshot:
+        await self._reconciler.read_metrics(list(self._router.unread))
         return Snapshot(
             readings=dict(self._reconciler.readings),
             leader=self._election.is_leader(),

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 
-from tickwarden.api.objects import Key
+from tickwarden.api.objects import Key, Object
 from tickwarden.controller.clock import Clock
 from tickwarden.controller.metrics import ErrorCounts
 from tickwarden.kube.errors import ApiError, StaleError
@@ -27,6 +27,17 @@ class CalendarReconciler:
         self._on_edit = on_edit
         self._queue = WorkQueue()
         self._versions: dict[Key, tuple[str, int]] = {}
+
+    def start(self) -> None:
+        """Call before any job is reconciled. The calendars that exist by then are not edits.
+
+        As edits, they would put all their jobs ahead of due slots and real edits.
+        """
+        cache = self._store.cache
+        for kind in (CALENDAR, CLUSTER_CALENDAR):
+            for key in cache.keys(kind):
+                if calendar := cache.get(kind, key):
+                    self._versions[key] = _version_of(calendar)
 
     def look_at(self, key: Key) -> None:
         self._queue.add(key)
@@ -56,7 +67,7 @@ class CalendarReconciler:
             self._on_edit(key)
             self._queue.forget(key)
             return
-        version = calendar["metadata"]["uid"], calendar["metadata"]["generation"]
+        version = _version_of(calendar)
         if self._versions.get(key) != version:
             self._versions[key] = version
             self._on_edit(key)
@@ -65,3 +76,7 @@ class CalendarReconciler:
             if status != calendar.get("status"):
                 await self._store.save_status(kind, calendar, status)
         self._queue.done(key)
+
+
+def _version_of(calendar: Object) -> tuple[str, int]:
+    return calendar["metadata"]["uid"], calendar["metadata"]["generation"]

@@ -28,6 +28,8 @@ class ReconcileCache:
     kept_outputs: frozenset[str] = frozenset()  # the UIDs of Jobs whose output is in the JobOutput
     unsaved_state: PersistedState | None = None
     follows_jobs: bool = False  # all its pods belong to Jobs, whose changes say what matters
+    pods_matter_from: float = 0.0  # until then, only trouble with one of them needs a reconcile
+    at_rest_until: float = 0.0  # until then, only news or a Job to start needs a reconcile
     waits_for_ledger: bool = True  # the ledger's next write must be handled at once
     status_differs_since: float | None = None
     status_written_at: float = 0.0

@@ -7,28 +7,31 @@ from tickwarden.api.objects import Key, Object, key_of
 from tickwarden.kube.client import JSON_PATCH
 from tickwarden.kube.errors import ApiError, StaleError
 from tickwarden.kube.kinds import BATCH_JOB, POD
-from tickwarden.kube.store import Store
+from tickwarden.kube.store import NO_MANAGED_FIELDS, Store
 
 _RESUMED_PATH = "/metadata/annotations/" + names.RESUMED_ANNOTATION.replace("/", "~1")
 _LOST_RACE = (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
-async def resume(store: Store, job: Object) -> None:
+async def resume(store: Store, job: Object) -> Object:
     """Only this UID, and only once: a Job that is resumed twice makes a second pod."""
     patch = [
         {"op": "test", "path": "/metadata/uid", "value": job["metadata"]["uid"]},
         {"op": "test", "path": "/metadata/generation", "value": job["metadata"]["generation"]},
         {"op": "add", "path": _RESUMED_PATH, "value": "true"},
         {"op": "replace", "path": "/spec/suspend", "value": False},
+        {"op": "add", "path": "/metadata/managedFields", "value": NO_MANAGED_FIELDS},
     ]
     path = BATCH_JOB.path(*key_of(job))
     try:
-        store.cache.put(BATCH_JOB, await store.write("PATCH", path, patch, content_type=JSON_PATCH))
+        resumed = await store.write("PATCH", path, patch, content_type=JSON_PATCH)
     except ApiError as error:
         if error.code not in _LOST_RACE or error.is_policy:
             raise
         await store.fetch(BATCH_JOB, key_of(job))
         raise StaleError(f"Job {key_of(job)} changed meanwhile") from error
+    store.cache.put(BATCH_JOB, resumed)
+    return resumed
 
 
 async def refresh(store: Store, job: Key) -> None:

@@ -3,25 +3,28 @@
 import asyncio
 from dataclasses import replace
 
-from tickwarden.api.objects import Object
+from tickwarden.api.objects import Object, key_of
 from tickwarden.controller.scheduledjob import ownership
 from tickwarden.controller.scheduledjob.errors import EXPECTED_ERRORS
 from tickwarden.controller.scheduledjob.jobs import client as batch_client
-from tickwarden.controller.scheduledjob.pacing import quiet_until
+from tickwarden.controller.scheduledjob.jobs.peaks import Peaks
+from tickwarden.controller.scheduledjob.pacing import pods_matter_from, quiet_until
 from tickwarden.controller.scheduledjob.pod_events import latest_warning
 from tickwarden.controller.scheduledjob.services import JobClient
 from tickwarden.controller.scheduledjob.step import Progress, Result, earliest
 from tickwarden.kube.kinds import BATCH_JOB, LEDGER, POD
-from tickwarden.kube.store import Store
+from tickwarden.kube.store import NO_MANAGED_FIELDS, Store
 from tickwarden.ledger.format.codec import encode
 from tickwarden.ledger.format.plan import encode_plan
+from tickwarden.ledger.format.state import State
 from tickwarden.ledger.jobs.actions import Create, JobAction, Resume
 from tickwarden.ledger.jobs.decision import (
-    PREPARE_LEAD,
     RECHECK_INTERVAL,
     Decision,
     Scene,
     decide,
+    is_history,
+    needs_another_round,
     needs_fresh_read,
     only_notes_starts,
 )
@@ -48,42 +51,43 @@ async def run_batch_jobs(progress: Progress, client: JobClient) -> Result:
         return Result()
     slot = next_slot(observed.persisted, observed.now)
     client.peaks.set_due(observed.key, slot and slot + accepted.plan.jitter)
-    starting, lead = unexplained_starts(observed), client.peaks.lead(observed.key)
-    patience = USUAL_START + client.peaks.wait_for_pod(observed.key)
-    recheck_at, wake, is_fresh = None, None, False
+    lead = client.peaks.lead(observed.key)
+    recheck_at, wake, is_fresh, matter_from = None, None, False, 0.0
     try:
-        observed = replace(
-            observed, warnings=await _read_warnings(store, starting, observed.now - patience)
-        )
+        observed = await _with_warnings(observed, client)
         for _ in range(MAX_ROUNDS):
             if not (ledger := _ledger_with_plan(observed, accepted)):
                 break
             now = client.clock()
-            observed = _from_cache(observed, store, now.wall)
-            decision = decision_for(observed, accepted, store.client.clock.skew(now), lead)
-            observed = replace(observed, claims_wait_for=decision.waits_for)
+            observed = _from_cache(observed, client, now.wall)
+            scene = scene_of(observed, accepted, store.client.clock.skew(now), lead)
+            decision = decide(accepted.plan, observed.snapshot(accepted.plan), scene, now.wall)
+            if decision.waits_for != observed.claims_wait_for:
+                observed = replace(observed, claims_wait_for=decision.waits_for)
             if not is_fresh and needs_fresh_read(observed.state, decision):
                 observed, is_fresh = await _read_afresh(observed, store, ledger)
                 continue
             wake = decision.wake and max(decision.wake - FINAL_WAIT / 2, observed.now)
             recheck_at = write_waits_until(observed, decision)
             if decision.state and decision.state != observed.state and not recheck_at:
-                saved = await store.save(LEDGER, ledger | {"state": encode(decision.state)})
-                observed = observed.with_ledger(saved)
+                observed = observed.with_ledger(await _save_state(store, ledger, decision.state))
             for action in decision.actions:
-                await _perform(store, observed, accepted, action)
-            if not decision.actions:
-                if decision.wake is None or decision.wake - client.clock().wall > FINAL_WAIT:
-                    break
-                await asyncio.sleep(decision.wake - client.clock().wall)
+                observed = await _perform(store, observed, accepted, action)
+            if needs_another_round(decision):
+                continue
+            if decision.wake is None or decision.wake - client.clock().wall > FINAL_WAIT:
+                matter_from = pods_matter_from(observed, scene.jobs)
+                break
+            await asyncio.sleep(decision.wake - client.clock().wall)
         else:
             recheck_at = observed.now
     except EXPECTED_ERRORS as error:
-        return Result(observed=observed, start_at=wake, error=error)
-    for claimed, _ in unexplained_starts(observed):
-        look_at = max(claimed + patience, observed.now + RECHECK_INTERVAL)
-        recheck_at = earliest(0, recheck_at, look_at)
-    return Result(observed=observed, recheck_at=recheck_at, start_at=wake)
+        cache = replace(progress.cache, pods_matter_from=0)
+        return Result(observed=observed, cache=cache, start_at=wake, error=error)
+    for late_at, _ in unexplained_starts(observed):
+        recheck_at = earliest(0, recheck_at, max(late_at, observed.now + RECHECK_INTERVAL))
+    cache = replace(progress.cache, pods_matter_from=matter_from)
+    return Result(observed=observed, cache=cache, recheck_at=recheck_at, start_at=wake)
 
 
 def write_waits_until(observed: Observed, decision: Decision) -> float | None:
@@ -96,6 +100,12 @@ def write_waits_until(observed: Observed, decision: Decision) -> float | None:
     return until if until > observed.now and only_notes_starts(before, after) else None
 
 
+def peak_end(observed: Observed, peaks: Peaks, now: float) -> float:
+    """A later slot does not excuse a run that was claimed before it."""
+    runs = observed.state.active if observed.state else ()
+    return peaks.ends_at(observed.key, min((run.started or 0 for run in runs), default=now))
+
+
 def has_work(observed: Observed, accepted: Accepted) -> bool:
     """After a change of mode, the Jobs that are left are followed to their end."""
     active = observed.state.active if observed.state else ()
@@ -103,21 +113,19 @@ def has_work(observed: Observed, accepted: Accepted) -> bool:
 
 
 def unexplained_starts(observed: Observed) -> list[tuple[float, Object]]:
-    """Each pod or Job that has not started and does not say why, with when its run was claimed."""
+    """Each pod or Job that has not started and does not say why, with when it counts as late."""
     jobs = {job["metadata"]["uid"]: job for job in observed.batch_jobs}
     pods = pods_by_job(observed)
     return [
-        (run.started or 0, pod or job)
+        (max(run.started or 0, observed.peak_ends) + USUAL_START, pod or job)
         for run in (observed.state.active if observed.state else ())
         if not run.began and (job := jobs.get(run.job_uid))
         if not (pod := pods.get(run.job_uid)) or is_silent(pod)
     ]
 
 
-def decision_for(
-    observed: Observed, accepted: Accepted, skew: float, lead: float = PREPARE_LEAD
-) -> Decision:
-    scene = Scene(
+def scene_of(observed: Observed, accepted: Accepted, skew: float, lead: float) -> Scene:
+    return Scene(
         namespace=observed.key.namespace,
         name=observed.key.name,
         template=template_hash_of(accepted.batch_job) if accepted.batch_job else "",
@@ -126,7 +134,6 @@ def decision_for(
         lead=lead,
         skew=skew,
     )
-    return decide(accepted.plan, observed.snapshot(accepted.plan), scene, observed.now)
 
 
 def _ledger_with_plan(observed: Observed, accepted: Accepted) -> Object | None:
@@ -138,19 +145,28 @@ def _ledger_with_plan(observed: Observed, accepted: Accepted) -> Object | None:
     )
 
 
-def _from_cache(observed: Observed, store: Store, now: float) -> Observed:
-    jobs, pods = (store.cache.of_job(kind, observed.key) for kind in (BATCH_JOB, POD))
-    return replace(observed, now=now, batch_jobs=jobs, pods=pods)
+def _from_cache(observed: Observed, client: JobClient, now: float) -> Observed:
+    key = observed.key
+    jobs, pods = (client.store.cache.of_job(kind, key) for kind in (BATCH_JOB, POD))
+    peak_ends = peak_end(observed, client.peaks, now)
+    return replace(observed, now=now, batch_jobs=jobs, pods=pods, peak_ends=peak_ends)
 
 
-async def _read_warnings(
-    store: Store, starting: list[tuple[float, Object]], claimed_by: float
-) -> dict[str, str]:
-    return {
-        obj["metadata"]["uid"]: await latest_warning(store, obj)
-        for claimed, obj in starting
-        if claimed <= claimed_by
+async def _with_warnings(observed: Observed, client: JobClient) -> Observed:
+    if not observed.state or not observed.state.active:
+        return observed
+    observed = replace(observed, peak_ends=peak_end(observed, client.peaks, observed.now))
+    warnings = {
+        obj["metadata"]["uid"]: await latest_warning(client.store, obj)
+        for late_at, obj in unexplained_starts(observed)
+        if late_at <= observed.now
     }
+    return replace(observed, warnings=warnings)
+
+
+async def _save_state(store: Store, ledger: Object, state: State) -> Object:
+    metadata = ledger["metadata"] | {"managedFields": NO_MANAGED_FIELDS}
+    return await store.save(LEDGER, ledger | {"metadata": metadata, "state": encode(state)})
 
 
 async def _read_afresh(observed: Observed, store: Store, ledger: Object) -> tuple[Observed, bool]:
@@ -164,12 +180,22 @@ async def _read_afresh(observed: Observed, store: Store, ledger: Object) -> tupl
     return observed.with_ledger(fresh), version == ledger["metadata"]["resourceVersion"]
 
 
-async def _perform(store: Store, observed: Observed, accepted: Accepted, action: JobAction) -> None:
+async def _perform(
+    store: Store, observed: Observed, accepted: Accepted, action: JobAction
+) -> Observed:
+    """The result has our own change and no other, so that another's causes a new reconcile."""
     if isinstance(action, Create):
-        await store.save(BATCH_JOB, for_attempt(accepted.batch_job or {}, action))
-        return
-    job = next(job for job in observed.batch_jobs if job["metadata"]["uid"] == action.job.uid)
-    if isinstance(action, Resume):
-        await batch_client.resume(store, job)
+        name, manifest = action.name, for_attempt(accepted.batch_job or {}, action)
+        written = await store.save(BATCH_JOB, manifest)
     else:
-        await store.delete(BATCH_JOB, job, pods_first=action.job.resumed)
+        name = action.job.name
+        job = next(job for job in observed.batch_jobs if job["metadata"]["uid"] == action.job.uid)
+        if isinstance(action, Resume):
+            written = await batch_client.resume(store, job)
+        else:
+            is_over = not action.job.resumed or is_history(action.job, observed.state)
+            await store.delete(BATCH_JOB, job, pods_first=not is_over)
+            written = None
+    jobs = [job for job in observed.batch_jobs if job["metadata"]["name"] != name]
+    jobs += [BATCH_JOB.trim(written)] if written else []
+    return replace(observed, batch_jobs=sorted(jobs, key=key_of))

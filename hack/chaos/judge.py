@@ -50,19 +50,19 @@ class Evidence:
 
 
 def violations(evidence: Evidence) -> list[str]:
-    checks = [_twice, _overlapping, _stuck]
+    checks = [_overlapping, _stuck]
     if evidence.policy.mode != "SelfScheduled":  # whose slots are the app's own business
-        checks += [_vanished, _misreported, _against_policy, _cursor, _cut_off_by_sleep]
+        checks += [_twice, _vanished, _misreported, _against_policy, _cursor, _cut_off_by_sleep]
     return [problem for check in checks for problem in check(evidence)]
 
 
 def overlaps(evidence: Evidence) -> Iterator[tuple[Mark, list[Mark]]]:
     """Each start that found the job full, with the starts of the runs that were still going."""
-    last_sign = {mark.attempt: index for index, mark in enumerate(evidence.marks)}
+    last_sign = {(mark.attempt, mark.pod): index for index, mark in enumerate(evidence.marks)}
     going: list[Mark] = []
     for index, mark in enumerate(evidence.marks):
         if mark.event == "start":
-            going = [each for each in going if last_sign[each.attempt] > index]
+            going = [each for each in going if last_sign[each.attempt, each.pod] > index]
             if len(going) >= evidence.policy.capacity:
                 yield mark, going
             going = [*going, mark]

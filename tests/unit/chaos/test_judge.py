@@ -10,6 +10,7 @@ STOP = Policy("stop")
 CONTINUE = Policy("continue", when_cut_off="Continue")
 RERUN = Policy("rerun", when_interrupted="Rerun")
 ALLOW = Policy("allow", concurrency="Allow")
+SERVICE = Policy("service", mode="SelfScheduled")
 EVENTS = {"+": "start", "~": "beat", "-": "end"}
 CALM = 5
 
@@ -52,6 +53,7 @@ CLEAN = "+2 -2 +4 -4 +6 -6"
 GAP = "+2 -2 +6 -6"
 OVERLAP = "+2 +4@b ~2 -4@b +6 -6"
 SECOND_TRY = "+2 +2#2 -2#2 +4 -4 +6 -6"
+REPEATED_AFTER_A_KILL = "+2 +2@b -2@b +4@b -4@b +6@b -6@b"
 FOUR_AT_ONCE = "+2 +4 +6 +8 -2 -4 -6 -8"
 
 ALLOWED = {
@@ -63,10 +65,16 @@ ALLOWED = {
     "cut off under Continue": (OVERLAP, {"policy": CONTINUE, "hits": [("cut-off", "a", 2, 9)]}),
     "a rerun under Rerun": (SECOND_TRY, {"policy": RERUN}),
     "three at once under Allow": ("+2 +4 +6 -2 -4 -6", {"policy": ALLOW}),
+    "the next copy of a service repeats a slot": (REPEATED_AFTER_A_KILL, {"policy": SERVICE}),
 }
 
 BROKEN = {
     "an attempt twice": ("+2 -2 +2@b +4 -4 +6 -6", {}, "started 2 times"),
+    "a killed attempt again": (
+        REPEATED_AFTER_A_KILL,
+        {"reported": {"2": "Interrupted"}, "cursors": {4: "", 6: str(attempt("4"))}},
+        "started 2 times",
+    ),
     "an overlap": (OVERLAP, {}, "still ran"),
     "cut off under Stop": (OVERLAP, {"hits": [("cut-off", "a", 2, 9)]}, "still ran"),
     "another pod was frozen": (OVERLAP, {"hits": [("sigstop", "c", 2, 9)]}, "still ran"),
@@ -92,7 +100,8 @@ BROKEN = {
     ),
     "RunAll misses one": (GAP, {"policy": Policy("", misfire="RunAll"), "missed": [4]}, "RunAll"),
     "a sleep that cuts a run off": ("+2 -2 +4 +6 -6", {"policy": Policy("", sleeps=True)}, "cut"),
-    "two copies of a service": (OVERLAP, {"policy": Policy("", mode="SelfScheduled")}, "still ran"),
+    "two copies of a service": (OVERLAP, {"policy": SERVICE}, "still ran"),
+    "two copies in one slot": ("+2 +2@b -2 -2@b +6 -6", {"policy": SERVICE}, "still ran"),
     "a stale cursor": (CLEAN, {"cursors": {6: str(attempt("2"))}}, "found the saved state"),
     "no work after the faults": ("+2 -2 +4 -4 +6", {}, "after the faults"),
     "no work at all": ("", {}, "after the faults"),

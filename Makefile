@@ -20,7 +20,7 @@ simulate: venv ## Run the protocol through a million simulated slots, with fault
 
 # The CronJobs that it compares with must not cost the controller anything.
 bench: export WATCH_CRONJOBS = false
-bench: up ## Measure lag, cost and scale beside CronJob; takes an hour, alone
+bench: up ## Measure lag, cost and scale beside CronJob; takes up to 90 minutes, alone
 	@hack/bench/run
 
 release: venv ## Build and push the image and the chart: make release REGISTRY=host/path VERSION=1.2.3

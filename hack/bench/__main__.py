@@ -11,6 +11,7 @@ import click
 
 from hack.bench import (
     burst,
+    controllers,
     cost,
     cronjobs,
     dashboard,
@@ -32,9 +33,14 @@ from tests.support.tools import ROOT, exported
 
 RESULTS: Path = ROOT / ".build/bench"
 
-# The parts that count CPU do not follow `lag`, whose many pods the node has to clear away.
+# The parts that count the node's CPU come after a new cluster has settled, and before `lag`,
+# whose many pods the node has to clear away.
 PARTS: dict[str, Callable[[int], Object]] = {
+    "throughput": lambda _: throughput.measure(),
+    "schedules": lambda _: schedules.measure(),
+    "dashboard": lambda _: dashboard.measure(),
     "cost": lambda minutes: cost.measure(_node(), max(minutes // 2, 1)),
+    "controllers": lambda _: controllers.measure(_node()),
     "lag": lambda minutes: lag.measure(_node(), minutes),
     "burst": lambda _: burst.measure(_node()),
     "footprint": lambda _: footprint.measure(_node()),
@@ -42,9 +48,6 @@ PARTS: dict[str, Callable[[int], Object]] = {
     "output": lambda _: output.measure(_node()),
     "peak": lambda _: peak.measure(),
     "tenants": lambda _: tenants.measure(),
-    "throughput": lambda _: throughput.measure(),
-    "schedules": lambda _: schedules.measure(),
-    "dashboard": lambda _: dashboard.measure(),
     "scale": lambda _: scale.measure(),
     "cronjobs": lambda _: cronjobs.measure(),
 }
@@ -66,7 +69,7 @@ def main(parts: tuple[str, ...], minutes: int) -> None:
         click.secho(f"{time.strftime('%H:%M:%S')} Measuring {part}", bold=True)
         try:
             figures[part] = PARTS[part](minutes)
-        except (RuntimeError, AssertionError):  # The other parts still have something to say.
+        except Exception:  # The other parts still have something to say.
             traceback.print_exc()
             failed.append(part)
             continue

@@ -27,7 +27,9 @@ FLOOR_CRD = manifest(
                 "schema": {
                     "openAPIV3Schema": {
                         "type": "object",
-                        "properties": {"slot": {"type": "integer"}},
+                        "properties": {
+                            "state": {"type": "object", "properties": {"slot": {"type": "integer"}}}
+                        },
                     }
                 },
             }
@@ -79,17 +81,29 @@ def add_jobs(
 
 
 def add_floors(stage: Stage, count: int, seconds: str) -> None:
+    floor = {"apiVersion": f"{FLOOR_GROUP}/v1", "kind": "Floor"}
+    _add_claimers(stage, count, seconds, "Floor", "floors", floor)
+
+
+def add_ledger_floors(stage: Stage, count: int, seconds: str, ledger: Object) -> None:
+    """The floor's program, but each writes its own copy of a real ledger."""
+    copy = {field: value for field, value in ledger.items() if field != "metadata"}
+    _add_claimers(stage, count, seconds, "LedgerFloor", "jobledgers", copy)
+
+
+def _add_claimers(
+    stage: Stage, count: int, seconds: str, contender: str, plural: str, resource: Object
+) -> None:
+    group, account = resource["apiVersion"].partition("/")[0], f"{stage.namespace}:default"
+    stage.kubectl("create", "role", plural, "--verb=get,update", f"--resource={plural}.{group}")
     stage.kubectl(
-        "create", "role", "floor", "--verb=get,update", f"--resource=floors.{FLOOR_GROUP}"
+        "create", "rolebinding", plural, f"--role={plural}", f"--serviceaccount={account}"
     )
-    account = f"--serviceaccount={stage.namespace}:default"
-    stage.kubectl("create", "rolebinding", "floor", "--role=floor", account)
-    path = f"/apis/{FLOOR_GROUP}/v1/namespaces/{stage.namespace}/floors"
+    path = f"/apis/{resource['apiVersion']}/namespaces/{stage.namespace}/{plural}"
     for number in range(count):
-        name = f"floor-{number}"
-        floor = {"apiVersion": f"{FLOOR_GROUP}/v1", "kind": "Floor", "metadata": {"name": name}}
-        stage.kube.request("POST", path, floor)
-        _add_python_pod(stage, name, "Floor", "floor.py", f"{path}/{name}", seconds)
+        name = f"{contender.lower()}-{number}"
+        stage.kube.request("POST", path, resource | {"metadata": {"name": name}})
+        _add_python_pod(stage, name, contender, "floor.py", f"{path}/{name}", seconds)
 
 
 def add_peer(stage: Stage, count: int, seconds: str, database: str) -> None:

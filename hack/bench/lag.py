@@ -53,9 +53,9 @@ def _race(kube: Kube, count: int, minutes: int) -> Object:
                 naps += _naps(stage)
             ended = sleep_until_second(QUIET_SECOND)
             for name in POD_PER_RUN:  # before their pods are pruned
-                outputs[name] |= _outputs(stage, name)
+                outputs[name] |= stage.outputs(name)
         for name in SECONDS.keys() - POD_PER_RUN:
-            outputs[name] = _outputs(stage, name)
+            outputs[name] = stage.outputs(name)
     lags = {
         name: [_lag(at, SECONDS[name]) for _, at in sorted(times, key=_time) if began < at < ended]
         for name, times in outputs.items()
@@ -111,17 +111,6 @@ def _add_warm_contenders(stage: Stage, count: int) -> None:
 
 def _seconds(contender: str) -> str:
     return ",".join(map(str, SECONDS[contender]))
-
-
-def _outputs(stage: Stage, contender: str) -> set[tuple[str, float]]:
-    """With the pod's name, since two pods can print in the same microsecond."""
-    started = [pod for pod in stage.pods(contender) if pod["status"]["phase"] != "Pending"]
-    return {
-        (pod["metadata"]["name"], at)
-        for pod in started
-        for at, line in stage.log(pod)
-        if line == OUTPUT
-    }
 
 
 def _lag(output_at: float, seconds: list[int]) -> float:

@@ -1,6 +1,7 @@
 """Where the processor goes while 20 runs start together, under each contender."""
 
 import contextlib
+import statistics
 import time
 from collections import Counter
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from hack.bench import contenders
 from hack.bench.stage import Object, Stage, stage_on
 from tests.support.kube import Kube
+from tests.support.wait import wait_for
 
 JOBS = 20
 BEFORE = 0.1  # reading every thread's clock takes a moment
@@ -33,19 +35,18 @@ class _Window(NamedTuple):
 
 
 # The workers record their results after 0.25 s.
-WARM = {"Command": _Window(0, 4, 0.2), "Floor": _Window(2, 4, 0.2)}
+WARM = {
+    "Command": _Window(0, 3, 0.2),
+    "Floor": _Window(1, 3, 0.2),
+    "LedgerFloor": _Window(2, 3, 0.2),
+}
+HISTORY = 20
 # About as long as half of the pods take to start.
 POD_PER_RUN = {"CronJob": _Window(0, 60, 4), "Job": _Window(30, 60, 4)}
 
 
 def measure(kube: Kube) -> Object:
-    with contenders.floor_kind(kube), stage_on(kube) as stage:
-        contenders.add_jobs(stage, JOBS, "Command", f"{WARM['Command'].seconds} * * * * *")
-        contenders.add_floors(stage, JOBS, WARM["Floor"].seconds)
-        stage.kubectl("wait", "pods", "--all", "--for=condition=Ready", "--timeout=110s")
-        stage.wait_ready()
-        time.sleep(WARM["Command"].period)
-        figures = _profiles(stage, WARM, rounds=5)
+    figures = _warm_starts(kube)
     with stage_on(kube) as stage:
         contenders.add_cronjobs(stage, JOBS, keep=3)
         contenders.add_jobs(stage, JOBS, "Job", f"{POD_PER_RUN['Job'].seconds} * * * * *")
@@ -53,15 +54,44 @@ def measure(kube: Kube) -> Object:
         return figures | _profiles(stage, POD_PER_RUN, rounds=2)
 
 
+def _warm_starts(kube: Kube) -> Object:
+    """With full histories. LedgerFloor shows what is left if a worker did nothing but claim."""
+    with contenders.floor_kind(kube), stage_on(kube) as stage:
+        contenders.add_jobs(stage, JOBS, "Command", f"{WARM['Command'].seconds} * * * * *")
+        contenders.add_floors(stage, JOBS, WARM["Floor"].seconds)
+        ledger = wait_for(
+            "a full history",
+            lambda: kube.get("JobLedger", stage.namespace, "command-0") or {},
+            lambda found: len(found.get("state", {}).get("runs", ())) >= HISTORY,
+            timeout=180,
+        )
+        contenders.add_ledger_floors(stage, JOBS, WARM["LedgerFloor"].seconds, ledger)
+        stage.kubectl("wait", "pods", "--all", "--for=condition=Ready", "--timeout=110s")
+        time.sleep(3 * WARM["Command"].period)
+        figures, began = _profiles(stage, WARM, rounds=9), time.time()
+        time.sleep(10 * WARM["Command"].period)  # Reading the clocks would add to the lag.
+        ended = time.time()
+        for name, (offset, period, _) in WARM.items():
+            lags = [(at - offset) % period for _, at in stage.outputs(name) if began < at < ended]
+            figures[name]["median lag"] = round(1000 * statistics.median(lags), 1)
+        return figures
+
+
 def _profiles(stage: Stage, windows: dict[str, _Window], rounds: int) -> Object:
-    """Milliseconds of CPU a run, by the kind of process."""
+    """Milliseconds of CPU a run, by the kind of process.
+
+    It is the median round, because a few rounds include the API server's garbage collection.
+    """
     clocks = _thread_clocks(stage)
-    used: dict[str, Counter[str]] = {name: Counter() for name in windows}
+    used: dict[str, list[Counter[str]]] = {name: [] for name in windows}
     for _ in range(rounds):
         for name, window in windows.items():
-            used[name] += _nanoseconds_in(stage, clocks, window)
+            used[name].append(_nanoseconds_in(stage, clocks, window))
     return {
-        name: {kind: round(ns / 1e6 / rounds / JOBS, 1) for kind, ns in each.most_common()}
+        name: {
+            kind: round(statistics.median(one[kind] for one in each) / 1e6 / JOBS, 1)
+            for kind, _ in each[0].most_common()
+        }
         for name, each in used.items()
     }
 

@@ -38,6 +38,16 @@ class Stage:
         lines = (line.partition(" ") for line in text.splitlines())
         return [(datetime.fromisoformat(stamp).timestamp(), words) for stamp, _, words in lines]
 
+    def outputs(self, contender: str) -> set[tuple[str, float]]:
+        """When each run printed, with its pod: two pods can print in the same microsecond."""
+        started = [pod for pod in self.pods(contender) if pod["status"]["phase"] != "Pending"]
+        return {
+            (pod["metadata"]["name"], at)
+            for pod in started
+            for at, line in self.log(pod)
+            if line == OUTPUT
+        }
+
     def wait_ready(self) -> None:
         """For every ScheduledJob here."""
         self.kubectl("wait", "sj", "--all", "--for=condition=Ready", "--timeout=110s")

@@ -12,7 +12,9 @@ _EDITS = ("edit", "edit_after_restart")
 def verdicts(figures: dict[str, Object]) -> Iterator[Verdict]:
     judges = {
         "lag": _lag,
+        "rush": _rush,
         "cost": _cost,
+        "controllers": _controllers,
         "burst": _burst,
         "output": _output,
         "peak": _peak,
@@ -48,16 +50,24 @@ def _lag(races: Object) -> Iterator[Verdict]:
         yield _at_most(f"{count} due: runs missing from the sample", uncounted, 0)
 
 
+def _rush(rush: Object) -> Iterator[Verdict]:
+    ratio = rush["Command"]["median lag"] / rush["Floor"]["median lag"]
+    yield _at_most("20 due, with full histories: Command over floor", ratio, 2)
+
+
 def _cost(cost: Object) -> Iterator[Verdict]:
     yield _at_most("API writes for a Command run", cost["Command"]["writes_a_run"], 4)
     yield _at_most(
         "API writes while idle", sum(each["idle"]["writes"] for each in cost.values()), 0
     )
-    yield _at_most("Our API writes for a Job run", cost["Job"]["our_writes_a_run"], 6)
-    ours, theirs = (cost[name]["controller_cpu_ms_a_run"] for name in ("Job", "CronJob"))
-    yield _at_most("20 jobs: both replicas' CPU over the controller manager's", ours / theirs, 1)
     ours, theirs = (cost[name]["cpu_seconds_a_minute"] for name in ("Command", "CronJob"))
     yield _at_most("The node's CPU over that with CronJobs", ours / theirs, 1)
+
+
+def _controllers(figures: Object) -> Iterator[Verdict]:
+    yield _at_most("Our API writes for a Job run", figures["our_writes_a_run"], 6)
+    ours, theirs = (figures[name]["cpu_ms_a_run"] for name in ("Job", "CronJob"))
+    yield _at_most("20 jobs: both replicas' CPU over the controller manager's", ours / theirs, 1)
 
 
 def _output(output: Object) -> Iterator[Verdict]:
@@ -71,6 +81,8 @@ def _peak(peak: Object) -> Iterator[Verdict]:
     for what, figure, limit in (("p99 lag", "p99_seconds", 0.2), ("CPU a run", "cpu_ms_a_run", 1)):
         ratio = peak["Job"][figure] / peak["CronJob"][figure]
         yield _at_most(f"{due}: Job mode's {what} over CronJob's", ratio, limit)
+    writes = sum(peak["Job"]["writes_a_run"].values())
+    yield _at_most(f"{due}: our API writes for a Job run", writes, 6)
     yield _at_most(
         "Sleeping jobs that did not wake once", abs(sleep["wakes"] - sleep["expected"]), 0
     )
@@ -99,9 +111,10 @@ def _footprint(footprint: Object) -> Iterator[Verdict]:
 
 def _scale(sizes: Object) -> Iterator[Verdict]:
     small, large = (sizes[pick(sizes, key=int)] for pick in (min, max))
+    restart = large["restart_ready_seconds"] + large["edit_after_restart"]["worst_seconds"]
     limits = {
         "seconds until all are reconciled": (large["reconciled_seconds"], 300),
-        "seconds from a restart until it hears edits": (large["restart_ready_seconds"], 15),
+        "seconds from a restart until it hears edits": (restart, 15),
         "the controller's peak MiB, with pods and histories": (large["peak_mib"], 512),
         "writes when idle or after a restart": (large["idle_writes"] + large["restart_writes"], 0),
         "seconds for the slowest edit": (max(large[each]["worst_seconds"] for each in _EDITS), 1),

@@ -27,7 +27,8 @@ while True:
     while str(slot % 60) not in seconds.split(","):
         slot += 1
     time.sleep(max(slot - time.time(), 0))
-    connection.request("PUT", path, json.dumps(resource | {"slot": slot}), headers)
+    resource.setdefault("state", {})["slot"] = slot
+    connection.request("PUT", path, json.dumps(resource), headers)
     reply = connection.getresponse()
     resource = json.load(reply)
     if reply.status != 200:

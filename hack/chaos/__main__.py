@@ -9,7 +9,8 @@ from typing import Any
 
 import click
 
-from hack.chaos.gates import Span, gate_violations
+from hack.chaos.features.kinds import FEATURES
+from hack.chaos.gates import gate_violations
 from hack.chaos.judge import Evidence, violations
 from hack.chaos.nodes.cases import NODE_FAULTS
 from hack.chaos.nodes.judge import node_violations
@@ -60,7 +61,7 @@ def main(seed: int, count: int, rounds: int, without: tuple[str, ...], limit: in
 
 
 @contextlib.contextmanager
-def _new_jobs(kube: Any) -> Iterator[tuple[str, Any]]:
+def _new_jobs(kube: Any) -> Iterator[Any]:
     with contextlib.ExitStack() as cleanup:
         namespace = scope() or unique_name("chaos")
         if not scope():
@@ -68,7 +69,7 @@ def _new_jobs(kube: Any) -> Iterator[tuple[str, Any]]:
             cleanup.callback(kube.delete, "Namespace", None, namespace)
         jobs = Jobs(kube, namespace, NodeRecords(kube))
         cleanup.callback(jobs.delete_all)
-        yield namespace, jobs
+        yield jobs
 
 
 def _hit_pods(
@@ -76,12 +77,17 @@ def _hit_pods(
 ) -> list[str]:
     click.echo(f"Seed {seed}: {rounds} faults for each of {count} jobs")
     began = time.monotonic()
-    with _new_jobs(install.kube) as (_, jobs):
-        trial = Trial(jobs, install, POLICIES[:count])
+    with _new_jobs(install.kube) as jobs, contextlib.ExitStack() as cleanup:
+        features = {name: make(jobs, cleanup) for name, make in FEATURES.items() if name in faults}
+        trial = Trial(jobs, install, POLICIES[:count], features)
         evidence = trial.run(seed, rounds, faults, limit)
         spans = trial.gated.spans()
+        records = {"group": "".join(f"{span}\n" for span in spans)}
+        for fault, feature in features.items():
+            records[fault] = feature.job.record.text()
+            trial.problems += (f"{fault}: {problem}" for problem in feature.violations())
     click.echo(
-        f"Took {time.monotonic() - began:.0f} s. The evidence is in {_save(evidence, spans)}\n"
+        f"Took {time.monotonic() - began:.0f} s. The evidence is in {_save(evidence, records)}\n"
     )
     click.echo(report(trial.injected, evidence, spans))
     in_group = [f"group: {problem}" for problem in gate_violations(spans)]
@@ -89,13 +95,15 @@ def _hit_pods(
 
 
 def _hit_node(install: Any, fault: str) -> list[str]:
-    with _new_jobs(install.kube) as (namespace, jobs):
+    with _new_jobs(install.kube) as jobs:
         try:
-            played = NodeTrial(jobs, NodeRecords(install.kube), install, namespace, fault).run()
+            played = NodeTrial(
+                jobs, NodeRecords(install.kube), install, jobs.namespace, fault
+            ).run()
         except AssertionError as error:  # Something that was awaited did not happen.
             return [f"{fault}: {error}"]
     evidence = list(played.evidence.values())
-    click.echo(f"{node_report(played)}\nThe evidence is in {_save(evidence, [])}\n")
+    click.echo(f"{node_report(played)}\nThe evidence is in {_save(evidence, {})}\n")
     return [f"{fault}: {each}" for each in (*_violations(evidence), *node_violations(played))]
 
 
@@ -103,7 +111,7 @@ def _violations(evidence: list[Evidence]) -> list[str]:
     return [f"{each.policy.name}: {problem}" for each in evidence for problem in violations(each)]
 
 
-def _save(evidence: list[Evidence], spans: list[Span]) -> Path:
+def _save(evidence: list[Evidence], records: dict[str, str]) -> Path:
     folder: Path = ROOT / ".build/chaos" / time.strftime("%Y%m%dT%H%M%S")
     folder.mkdir(parents=True, exist_ok=True)
     for each in evidence:
@@ -113,7 +121,8 @@ def _save(evidence: list[Evidence], spans: list[Span]) -> Path:
             f"reported Missed {sorted(each.missed)}\n",
         ]
         (folder / f"{each.policy.name}.txt").write_text("\n".join(lines))
-    (folder / "group.txt").write_text("".join(f"{span}\n" for span in spans))
+    for name, text in records.items():
+        (folder / f"{name}.txt").write_text(text)
     return folder
 
 

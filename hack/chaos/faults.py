@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from hack.chaos.plan import LEADER_FAULTS, Step
+from tests.support.cronjobs import CronJobs
 from tests.support.jobs import IMAGE
 from tests.support.kube import manifest
 from tests.support.tools import ROOT, unique_name
@@ -100,20 +101,20 @@ def restart_apiserver(seconds: int) -> None:
 
 
 def wait_until_pods_start(kube: Any, namespace: str, limit: int) -> None:
-    """For a plain Job and a plain Deployment, with which Tickwarden has nothing to do."""
+    """For a plain CronJob and a plain Deployment, with which Tickwarden has nothing to do."""
     name = unique_name("canary")
     container = {"name": "canary", "image": IMAGE, "command": ["sleep", "1"]}
     template = {"metadata": {"labels": {"canary": name}}, "spec": {"containers": [container]}}
-    once = template | {"spec": {"containers": [container], "restartPolicy": "Never"}}
     selected = {"selector": {"matchLabels": {"canary": name}}, "template": template}
-    kube.create(manifest("Job", name, namespace, spec={"template": once | {"metadata": {}}}))
+    cronjob = CronJobs(kube, namespace).create(name=name)
+    cronjob.run_latest_slot()
     kube.create(manifest("Deployment", name, namespace, spec=selected))
 
     def have_started() -> bool:
         pods = kube.list("Pod", namespace, labelSelector=f"canary={name}")
-        has_ended = kube.get("Job", namespace, name)["status"].get("succeeded")
+        has_ended = cronjob.get()["status"].get("lastSuccessfulTime")
         return bool(has_ended and any(pod["status"]["phase"] == "Running" for pod in pods))
 
     wait_for("Kubernetes to start pods again", have_started, timeout=limit)
-    for kind in ("Job", "Deployment"):
+    for kind in ("CronJob", "Deployment"):
         kube.delete(kind, namespace, name, propagationPolicy="Background")

@@ -14,9 +14,12 @@ SLEEP_FAULTS = ("kill-before-wake", "kill-during-wake", "kill-going-to-sleep")
 # And at these of a renewal.
 RENEWAL_FAULTS = ("kill-on-used-pod", "kill-on-leaving-pod")
 LEADER_FAULTS = (*SLEEP_FAULTS, *RENEWAL_FAULTS)
+FEATURE_FAULTS = ("flip-twin", "preempt-job", "delete-before-time", "deploy-app")
 # Each with how many faults a job takes for one of these.
 SHARED_FAULTS = {"controller-kill": 3, "apiserver-restart": 10}
-FAULTS = tuple(dict.fromkeys((*JOB_FAULTS, *BATCH_JOB_FAULTS, *LEADER_FAULTS, *SHARED_FAULTS)))
+FAULTS = tuple(
+    dict.fromkeys((*JOB_FAULTS, *BATCH_JOB_FAULTS, *LEADER_FAULTS, *FEATURE_FAULTS, *SHARED_FAULTS))
+)
 # About how long one fault and the recovery from it take.
 ROUND_SECONDS = 10
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from urllib3.exceptions import HTTPError
 
 from hack.chaos import faults
+from hack.chaos.features.base import Feature
 from hack.chaos.gates import GATE_FAULTS, GatedJobs
 from hack.chaos.judge import Evidence, Hit
 from hack.chaos.plan import (
@@ -34,7 +35,10 @@ _PASSING = (ApiError, HTTPError, faults.FaultError)
 
 
 class Trial:
-    def __init__(self, jobs: Any, install: Any, policies: Collection[Policy]) -> None:
+    def __init__(
+        self, jobs: Any, install: Any, policies: Collection[Policy], features: Mapping[str, Feature]
+    ) -> None:
+        self._features = features
         self._install = install
         self._subjects = [Subject(jobs, policy) for policy in policies]
         self.gated = GatedJobs(jobs)
@@ -65,11 +69,15 @@ class Trial:
         ]
         gate_steps = job_steps(seed, seed, max(rounds // 3, 1), set(chosen) & set(GATE_FAULTS))
         lanes.append(partial(self._hit_gated, gate_steps))
+        for fault, feature in self._features.items():
+            steps = job_steps(seed, seed, max(rounds // 4, 1), {fault})
+            lanes.append(partial(self._hit_feature, feature, steps))
         if not all(self._side_by_side(each, deadline) for each in (lanes, last_lanes)):
             self.problems.append(f"the faults were not all injected within {limit:g} s")
         calm_since = time.time()
         endings = [partial(self._wind_down, each, calm_since) for each in self._subjects]
         endings.append(partial(self._wait_for_gated, calm_since))
+        endings += [partial(self._wait_for, each, calm_since) for each in self._features.values()]
         if not self._side_by_side(endings, time.monotonic() + RECOVERY_SECONDS):
             self.problems.append(f"not every job was back to normal after {RECOVERY_SECONDS} s")
         return [subject.evidence(calm_since) for subject in self._subjects]
@@ -133,6 +141,20 @@ class Trial:
 
     def _wait_for_gated(self, since: float) -> None:
         self._until("each job of the group to run again", partial(self.gated.have_run_since, since))
+
+    def _hit_feature(self, feature: Feature, steps: list[Step]) -> None:
+        def hit(step: Step) -> bool:
+            # With a stale cache, the CronJob controller starts a slot of a suspended CronJob.
+            return time.monotonic() > self._kubernetes_back_at and feature.hit(step)
+
+        for step in steps:
+            if not self._until(f"a chance of the {step.fault}", partial(hit, step)):
+                return
+            self.injected.append(step.fault)
+            self._over.wait(2 * ROUND_SECONDS)
+
+    def _wait_for(self, feature: Feature, since: float) -> None:
+        self._until(f"{feature.job.name} to recover", partial(feature.has_recovered, since))
 
     def _hit_shared(self, steps: list[Step]) -> None:
         for step in steps:

@@ -3,49 +3,9 @@
 import pytest
 
 from tests.support.jobs import NEVER_SOON
-from tests.support.lenders import app_deployment, app_template, borrower
-from tests.support.record import SHELL_FUNCTIONS
+from tests.support.lenders import RECORDS_RELEASE, App
 from tests.support.requests import ask
-from tests.support.tools import unique_name
 from tests.support.wait import stays, wait_for
-
-RECORDS_RELEASE = 'record start "$RELEASE"'
-POD_NAME = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
-
-
-class App:
-    """A Deployment whose pods are never ready while RELEASE is `broken`."""
-
-    def __init__(self, kube, namespace, records, jobs):
-        self.kube, self.namespace, self.name = kube, namespace, unique_name("web")
-        self._records, self._jobs = records, jobs
-
-    def create(self, release, **spec):
-        probe = {"exec": {"command": ["sh", "-c", '[ "$RELEASE" != broken ]']}, "periodSeconds": 1}
-        template = app_template(self.name, release, {"readinessProbe": probe})
-        self.kube.create(app_deployment(template, self.namespace, **spec))
-
-    def kubectl(self, command, *args):
-        target = ["--namespace", self.namespace, f"deployment/{self.name}"]
-        return self.kube.kubectl(*command.split(), *target, *args)
-
-    def deploy(self, release):
-        self.kubectl("set env", f"RELEASE={release}")
-        wait_for("its ReplicaSet", lambda: release in self._releases_with_pods())
-
-    def delete(self):
-        self.kube.delete("Deployment", self.namespace, self.name)
-
-    def lend(self, script=RECORDS_RELEASE, **spec):
-        container = {"name": "app", "env": [POD_NAME]}
-        pod = {"containers": [container]}
-        record = self._records.attach(unique_name("record"), pod, container)
-        wanted = {"deployment": self.name, "command": ["sh", "-c", SHELL_FUNCTIONS + script]}
-        return self._jobs.submit(borrower(wanted, template={"spec": pod}, **spec), record)
-
-    def _releases_with_pods(self):
-        pods = self.kube.list("Pod", self.namespace, labelSelector=f"app={self.name}")
-        return [pod["spec"]["containers"][0]["env"][0]["value"] for pod in pods]
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from hack.chaos.plan import JOB_FAULTS, RENEWAL_FAULTS, SHARED_FAULTS, SLEEP_FAULTS
+from hack.chaos.plan import FEATURE_FAULTS, JOB_FAULTS, RENEWAL_FAULTS, SHARED_FAULTS, SLEEP_FAULTS
 from tests.support.tools import ROOT, scope
 
 
@@ -13,6 +13,7 @@ from tests.support.tools import ROOT, scope
 def test_every_fault_leaves_the_promises_standing():
     # With a scope, others share the cluster, and its API server.
     left_out = ["apiserver-restart"] if scope() else []
+    left_out += FEATURE_FAULTS  # They need minutes.
     options = ["--jobs=7", "--rounds=2", "--limit=280", *(f"--without={each}" for each in left_out)]
 
     done = subprocess.run([ROOT / "hack/chaos/run", *options], capture_output=True, text=True)

@@ -156,21 +156,21 @@ class Jobs:
     """The jobs of one test: described if it fails, and deleted when it ends."""
 
     def __init__(self, kube, namespace, records):
-        self._kube, self._namespace, self._records = kube, namespace, records
+        self.kube, self.namespace, self._records = kube, namespace, records
         self.made = []
 
     def create(self, script=QUICK_RUN, **fields):
         """Create `build_job(script, **fields)`, with a record for its script to write to."""
-        obj = build_job(script, **{"namespace": self._namespace} | self._records.spec | fields)
+        obj = build_job(script, **{"namespace": self.namespace} | self._records.spec | fields)
         pod = obj["spec"]["template"]["spec"]
         record = self._records.attach(unique_name("record"), pod, pod["containers"][0])
         return self.submit(obj, record)
 
     def submit(self, obj, record=None):
         """Create a ScheduledJob just as it is written."""
-        metadata = {"namespace": self._namespace} | obj["metadata"]
-        self._kube.create(obj | {"metadata": metadata})
-        self.made.append(Job(self._kube, metadata["namespace"], metadata["name"], record))
+        metadata = {"namespace": self.namespace} | obj["metadata"]
+        self.kube.create(obj | {"metadata": metadata})
+        self.made.append(Job(self.kube, metadata["namespace"], metadata["name"], record))
         return self.made[-1]
 
     def delete_all(self):

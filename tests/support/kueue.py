@@ -13,6 +13,8 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from urllib3.exceptions import HTTPError
+
 from tests.support.front import old_style_authority
 from tests.support.kstatus import conditions_of
 from tests.support.kube import ApiError
@@ -44,8 +46,9 @@ class Kueue:
 
     def _run(self):
         while not self._stop.wait(0.2):
-            for job in self._job.labelled("Job"):
-                with contextlib.suppress(ApiError):  # After a conflict, it looks again.
+            # After a conflict or an outage, it looks again.
+            with contextlib.suppress(ApiError, HTTPError):
+                for job in self._job.labelled("Job"):
                     self._reconcile(job)
 
     def _reconcile(self, job):

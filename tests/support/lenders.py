@@ -2,8 +2,14 @@
 
 from tests.support.jobs import IMAGE, build_job
 from tests.support.kube import manifest
+from tests.support.record import SHELL_FUNCTIONS
+from tests.support.tools import unique_name
+from tests.support.wait import wait_for
 
 SECRET = "hunter2-in-plain-text"
+BROKEN = "broken"
+RECORDS_RELEASE = 'record start "$RELEASE"'
+POD_NAME = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
 
 
 def app_template(name="web", release="1", container=None, **pod):
@@ -34,3 +40,48 @@ def changing(**container):
 def variables_in(template):
     [app] = [each for each in template["spec"]["containers"] if each["name"] == "app"]
     return {each["name"]: each.get("value") for each in app["env"]}
+
+
+class App:
+    """A Deployment whose pods are never ready while RELEASE is `broken`."""
+
+    def __init__(self, kube, namespace, records, jobs):
+        self.kube, self.namespace, self.name = kube, namespace, unique_name("web")
+        self._records, self._jobs = records, jobs
+
+    def create(self, release, **spec):
+        probe = {
+            "exec": {"command": ["sh", "-c", f'[ "$RELEASE" != {BROKEN} ]']},
+            "periodSeconds": 1,
+        }
+        template = app_template(self.name, release, {"readinessProbe": probe})
+        self.kube.create(app_deployment(template, self.namespace, **spec))
+
+    def kubectl(self, command, *args):
+        target = ["--namespace", self.namespace, f"deployment/{self.name}"]
+        return self.kube.kubectl(*command.split(), *target, *args)
+
+    def set_release(self, release):
+        deployment = self.kube.get("Deployment", self.namespace, self.name)
+        [app] = deployment["spec"]["template"]["spec"]["containers"]
+        app["env"][0]["value"] = release
+        patch = {"spec": {"template": {"spec": {"containers": [app]}}}}
+        self.kube.patch("Deployment", self.namespace, self.name, patch)
+
+    def deploy(self, release):
+        self.set_release(release)
+        wait_for("its ReplicaSet", lambda: release in self._releases_with_pods())
+
+    def delete(self):
+        self.kube.delete("Deployment", self.namespace, self.name)
+
+    def lend(self, script=RECORDS_RELEASE, **spec):
+        container = {"name": "app", "env": [POD_NAME]}
+        pod = {"containers": [container]}
+        record = self._records.attach(unique_name("record"), pod, container)
+        wanted = {"deployment": self.name, "command": ["sh", "-c", SHELL_FUNCTIONS + script]}
+        return self._jobs.submit(borrower(wanted, template={"spec": pod}, **spec), record)
+
+    def _releases_with_pods(self):
+        pods = self.kube.list("Pod", self.namespace, labelSelector=f"app={self.name}")
+        return [pod["spec"]["containers"][0]["env"][0]["value"] for pod in pods]

@@ -10,6 +10,8 @@ from tests.simulation.cancels import Cancels
 from tests.simulation.controller import Controller
 from tests.simulation.faults import draw_faults
 from tests.simulation.judge import Judge
+from tests.simulation.lenders import Lender
+from tests.simulation.lost_nodes import LostNodes
 from tests.simulation.renewal import Renewal
 from tests.simulation.requests import Requests
 from tests.simulation.scenario import draw_scenario
@@ -34,6 +36,8 @@ class Cluster:
         self.cancels = Cancels(self)
         self.calendars = Calendars(self)
         self.requests = Requests(self)
+        self.lender = Lender(self)
+        self.lost_nodes = LostNodes(self)
         self.controller = Controller(self)
         self.sleep = Sleep(self)
         self.renewal = Renewal(self)
@@ -55,6 +59,8 @@ class Cluster:
             self._repeat(5, self.jobs.preempt_one)
         if self.scenario.has_calendar:
             self._repeat(12, self.calendars.change)
+        if self.scenario.has_lender:
+            self._repeat(25, self.lender.delete)
         if self.scenario.plan.mode == "SelfScheduled":
             self._repeat(1, self._ping)
 
@@ -106,6 +112,7 @@ class Cluster:
         self.judge.on_write(before, after, who)
         self.cancels.on_write(before, after, who)
         self.calendars.on_write(before, after)
+        self.lender.on_write(before, after)
 
     def _elect(self):
         self.world.counts["leaders"] += 1
@@ -173,6 +180,7 @@ class Cluster:
             self.set_clock_right(pod)
         self.controller.edit(suspended=False)
         self.calendars.lift()
+        self.lender.create()
         self.roll()
 
     def _has_recovered(self):

@@ -71,7 +71,8 @@ class Controller:
         return partial(self._update, ledger, persisted, now, state)
 
     def _state_write(self, ledger):
-        return self._cluster.cancels.next_write(ledger) or self._cluster.requests.next_write(ledger)
+        writers = self._cluster.lost_nodes, self._cluster.cancels, self._cluster.requests
+        return next(filter(None, (each.next_write(ledger) for each in writers)), None)
 
     def _create(self, before, persisted, decided, state):
         if self._api.ledger is None and self.persisted is before:

@@ -62,6 +62,7 @@ def partition(cluster, pod):
     outage, seconds = cluster.world.pick(*OUTAGES), _spell(cluster.world)
     cluster.world.fault("partition", pod.name, outage, seconds)
     pod.link.cut(outage, seconds)
+    cluster.lost_nodes.notice(pod, seconds)
 
 
 @_on_a_pod
@@ -84,7 +85,8 @@ def lose_node(cluster, pod):
     cluster.world.fault("node lost", pod.name)
     cluster.delete_pod(pod)
     pod.worker.die()
-    cluster.world.after(_spell(cluster.world), cluster.fill_pods)
+    cluster.world.after(seconds := _spell(cluster.world), cluster.fill_pods)
+    cluster.lost_nodes.notice(pod, seconds)
 
 
 def api_outage(cluster):

@@ -21,6 +21,7 @@ class Judge:
         self._started = {}
         self._ended = {}
         self.succeeded = set()  # slots
+        self.not_before = {}  # by request
         self.on_each_start = lambda process: None
         self._newest_request = ("", 0)
         self._on_time_since = None
@@ -128,6 +129,11 @@ class Judge:
         if not id.request:
             if process.started < id.slot + self._plan.jitter - MOST_EARLY:
                 raise Violation("on time", f"{describe(id)} started long before its slot")
+        elif (
+            id.request in self.not_before
+        ):  # It holds up no other, so it has no place in the order.
+            if process.started < self.not_before[id.request]:
+                raise Violation("on time", f"{describe(id)} started before its notBefore")
         elif id.attempt == 1 and self._starts_in_turn(process):
             place = (id.request, id.slot or 0)
             if place < self._newest_request:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from tests.simulation import requests
 from tests.simulation.apiserver import ApiServer
 from tests.simulation.batch import Job, Jobs
 from tests.simulation.faults import (
@@ -22,6 +23,7 @@ from tickwarden.ledger.rules import (
     calendar_changes,
     claims,
     edits,
+    lost_nodes,
     outcomes,
     queue,
     recovery,
@@ -73,6 +75,10 @@ def _never_cut_off(self, *arguments, cut_off, stops=LocalRuns.stops):
 
 def _claim_in_sleep(self, plan, *rest, may_claim=protocol.WorkerProtocol._may_claim):
     return may_claim(self, replace(plan, asleep=False), *rest)
+
+
+def _claim_with_no_lender(self, plan, *rest, may_claim=protocol.WorkerProtocol._may_claim):
+    return may_claim(self, replace(plan, revision_gone=False), *rest)
 
 
 def _pass_silently(plan, state, until, *why):
@@ -179,6 +185,33 @@ REMOVALS = {
     "trimming the history": Removal(_on(), "bounded", outcomes, "trim", lambda _, state: state),
     "marking a request as begun": Removal(_REQUESTS, "once", claims, "take_next", _take_unmarked),
     "the queue's order": Removal(_REQUESTS, "order", claims, "take_next", _take_newest),
+    "waiting for notBefore": Removal(
+        _on(has_requests=True, schedules_requests=True),
+        "on time",
+        requests,
+        "is_early",
+        lambda *_: False,
+    ),
+    "stopping claims with no pod to borrow": Removal(
+        _on(has_lender=True),
+        "borrowed",
+        protocol.WorkerProtocol,
+        "_may_claim",
+        _claim_with_no_lender,
+    ),
+    "waiting for a lost node's lease": Removal(
+        _on(
+            fault=partition,
+            notices_lost_nodes=True,
+            concurrency_policy="Forbid",
+            when_cut_off="Stop",
+            longest_run=45,
+        ),
+        "overlap",
+        lost_nodes,
+        "may_hold_lease",
+        lambda *_: False,
+    ),
     "stopping a cancelled run": Removal(
         _CANCELS, "cancelled", LocalRuns, "_asked_to_stop", lambda *_: None
     ),

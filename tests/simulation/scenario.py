@@ -24,6 +24,9 @@ class Scenario:
     has_cancels: bool
     has_calendar: bool
     has_queue: bool  # something else suspends and resumes Jobs
+    has_lender: bool  # it has `templateFrom`
+    schedules_requests: bool  # some have `notBefore`
+    notices_lost_nodes: bool
     longest_run: float
     failure_rate: float  # of runs
     loss_rate: float  # of messages
@@ -58,6 +61,9 @@ def draw_scenario(world, modes=MODES):
         has_cancels=mode != "SelfScheduled" and world.seed % 4 == 0,
         has_calendar=world.seed % 7 == 3,
         has_queue=mode == "Job" and world.seed % 5 in (1, 2),
+        has_lender=mode != "SelfScheduled" and world.seed % 11 == 5,
+        schedules_requests=world.seed % 13 < 4,
+        notices_lost_nodes=world.seed % 17 < 5,
         longest_run=world.pick(0.5, 4, 20, 45),
         failure_rate=world.pick(0, 0.1, 0.6),
         loss_rate=world.pick(0, 0, 0.01, 0.1),

@@ -68,7 +68,7 @@ def test_a_cronjobs_deleted_jobs_are_reported_also_after_it_is_gone(
     assert cli.json("audit")[0]["last30Days"]["failed"] == 1
     shown = cli("history", "007", *RECENT)
     assert ("BackoffLimitExceeded" in shown.stdout, "7 minutes" in shown.stderr) == (True, True)
-    assert "7 minutes" in cli("report", *RECENT).stderr
+    assert "7 minutes" in cli("report", *RECENT, "-o", "csv").stderr
     assert cli.json("report", "-l", "team=nobody", *RECENT) == []
 
     controller.stop()  # So the next failure is only in the kept output, as between two writes.

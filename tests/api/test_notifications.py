@@ -10,6 +10,7 @@ from tests.support.hosted import PAGERS, Hosted
 from tests.support.kube import manifest
 from tests.support.receivers import SECRET, Hook, Mailbox
 from tests.support.wait import wait_for
+from tickwarden.health.scheduledjob.deadlines import MIN_SUCCESSES_FOR_AVERAGE
 
 LATE = {"grace": "1s"}
 YEARLY = "0 0 1 1 *"
@@ -323,3 +324,22 @@ def test_a_new_controller_is_not_ready_while_it_could_tell_nobody(hooks, configu
     wait_for("the cause", lambda: controller.http("/readyz").data, lambda text: b"line 1" in text)
     configure(hooks[0].json_url)
     controller.wait_ready()
+
+
+@pytest.mark.long
+def test_a_run_that_is_slower_than_usual_is_a_notification(
+    jobs, hooks, configure, start, start_worker, tmp_path
+):
+    configure((hook := hooks[0]).json_url)
+    start()
+    job = jobs.create(f"[ ! -e {tmp_path}/slow ] || hold; record end", schedule="@every 1s")
+    start_worker(job, ready=False)
+    job.record.wait("end", MIN_SUCCESSES_FOR_AVERAGE + 1)
+
+    (tmp_path / "slow").touch()
+
+    wait_for("the problem", job.status, lambda s: s["health"] == "Lagging", timeout=100)
+    assert "The usual time is" in hook.wait(job.name, "is slower than usual")
+    job.record.release(None)
+    hook.wait("Resolved", job.name, "is no longer slower than usual")
+    assert len(hook.messages) == 2

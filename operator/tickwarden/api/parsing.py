@@ -21,6 +21,11 @@ MAX_DEPTH = 40
 MAX_VALUES = 100_000
 MAX_PROBLEMS = 20
 
+# Fields of a CronJob or a Job that people bring along.
+_REPLACED_FIELDS = {
+    "activeDeadlineSeconds": "spec.timeout",
+    "startingDeadlineSeconds": "spec.misfire",
+}
 _WORDING = {
     "string_type": "must be a string; if it looks like a number or a boolean, quote it",
     "bool_type": "must be true or false, without quotes",
@@ -91,6 +96,8 @@ def _explain(error: ErrorDetails, schema: Schema) -> list[FieldProblem]:
 
 
 def _unknown_field(name: str, parent: Schema) -> str:
+    if name in _REPLACED_FIELDS:
+        return f"unknown field; use {_REPLACED_FIELDS[name]} instead"
     known = sorted(parent.get("properties", {}))
     if likely := get_close_matches(name, known, n=1, cutoff=0.7):
         return f"unknown field; did you mean {likely[0]}?"

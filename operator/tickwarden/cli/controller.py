@@ -13,6 +13,7 @@ from tickwarden.clusters.record import Settings
 from tickwarden.clusters.stored import MAX_RESERVATION
 from tickwarden.controller import app
 from tickwarden.controller.cronjob.watcher import CronJobOptions
+from tickwarden.controller.options import Options
 from tickwarden.kube.errors import StartupError
 from tickwarden.render.job import RenderSettings
 
@@ -165,7 +166,7 @@ def command(
     failover_after: float | None,
     reservation: float,
     verbose: bool,
-    **passed_on: Any,  # the options that `app.Options` takes as they are
+    **passed_on: Any,  # the options that `Options` takes as they are
 ) -> None:
     """Run the controller.
 
@@ -185,7 +186,7 @@ def command(
     _check_clusters(clusters, scheduledjobs)
     set_up_logging(verbose)
     cronjobs = CronJobOptions(cronjob_time_zone, cronjob_role, keep_cronjob_output)
-    options = app.Options(
+    options = Options(
         settings=RenderSettings(worker_image, worker_image_pull_policy, pull_secrets),
         namespaces=tuple(dict.fromkeys(namespaces)),
         scheduledjobs=scheduledjobs,

@@ -13,7 +13,7 @@ from tickwarden.cli.screen import Screen, state, text
 from tickwarden.cli.target import Target, job_argument, with_target
 from tickwarden.ledger.format.progress import last_states
 from tickwarden.oncall.errors import NotStartedError
-from tickwarden.oncall.logs import Output, when_started
+from tickwarden.oncall.logs import Output, Selection, when_started
 from tickwarden.oncall.past_logs import find_first_failure, find_run, past_output, title_of
 from tickwarden.oncall.requests import find_request
 from tickwarden.oncall.runs import choose_run, require_no_waiting_request, require_start
@@ -94,7 +94,7 @@ def command(
         )
         run = find_first_failure(past) if first_failure else find_run(past, choose, tell)
         title = title_of(past, run, asked)
-        return past_output(past, run, follow=follow, container=container, index=index, warn=tell)
+        return past_output(past, run, Selection(follow, container, index), tell)
 
     def keep_waiting(cause: str) -> bool:
         if not follow:

@@ -65,7 +65,7 @@ def command(
         where = f" in namespace {namespace}; -A looks in all" if namespace else ""
         notes.say(f"No jobs found{where}.")
     today = datetime.fromtimestamp(target.cluster.now(), UTC).date()
-    if rows and not output and first <= today <= last:
+    if rows and first <= today <= last:
         notes.say(BATCH_NOTE)
     if (today - first).days >= MAX_DAYS:
         notes.warn(f"a history has only the last {MAX_DAYS} days, so earlier slots are not counted")

@@ -9,17 +9,14 @@ import signal
 import socket
 import sys
 from collections.abc import Coroutine
-from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from tickwarden.api.objects import Key
-from tickwarden.clusters.record import Settings
 from tickwarden.controller.clock import system_clock
 from tickwarden.controller.concurrencygroup.reconciler import GroupReconciler
 from tickwarden.controller.cronjob.output import CronJobOutputs
 from tickwarden.controller.cronjob.records import Records
-from tickwarden.controller.cronjob.watcher import CronJobOptions, CronJobWatcher
+from tickwarden.controller.cronjob.watcher import CronJobWatcher
 from tickwarden.controller.history.recorder import Recorder
 from tickwarden.controller.history.records import Sweeper
 from tickwarden.controller.history.trackers import Trackers
@@ -28,6 +25,7 @@ from tickwarden.controller.jobcalendar.reconciler import CalendarReconciler
 from tickwarden.controller.metrics import ErrorCounts, Scrape
 from tickwarden.controller.notifications.notifier import Notifier
 from tickwarden.controller.notifications.subjects import Subjects
+from tickwarden.controller.options import Options, watched_kinds
 from tickwarden.controller.ownership.reconciler import OwnershipReconciler
 from tickwarden.controller.runrequest.reconciler import RequestReconciler
 from tickwarden.controller.scheduledjob.accounts import Accounts
@@ -52,8 +50,6 @@ from tickwarden.kube.kinds import (
     OWNERSHIP,
     REQUEST,
     SERVICE,
-    WATCHED,
-    WATCHED_CLUSTER_WIDE,
     Kind,
 )
 from tickwarden.kube.kopf_watches import run_with_kopf
@@ -61,7 +57,6 @@ from tickwarden.kube.kubeconfig import load_access
 from tickwarden.kube.store import Store
 from tickwarden.kube.watching import Watches
 from tickwarden.kube.workqueue import WorkQueue
-from tickwarden.render.job import RenderSettings
 
 log = logging.getLogger(__name__)
 
@@ -76,24 +71,6 @@ RECURSION_LIMIT = 12_000
 ALLOCATIONS_A_COLLECTION = 50_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    kubeconfig: str | None
-    context: str | None
-    settings: RenderSettings
-    namespaces: tuple[str, ...]  # none means all
-    lease_namespace: str | None
-    lease_name: str
-    metrics_host: str | None
-    metrics_port: int
-    scheduledjobs: bool = True
-    cronjob_zone: str = "UTC"  # for a CronJob that has none
-    cronjobs: CronJobOptions | None = None  # None unless CronJobs are watched
-    clusters: Settings = field(default_factory=Settings)
-    notifications: Path | None = None  # the folder of the mounted Secret
-    dashboard_url: str = ""
-
-
 async def run(options: Options) -> None:
     """Raises StartupError."""
     sys.setrecursionlimit(RECURSION_LIMIT)
@@ -103,13 +80,6 @@ async def run(options: Options) -> None:
         await _Controller(options, client).run()
     finally:
         await client.close()
-
-
-def _watched_kinds(options: Options) -> list[Kind]:
-    kinds: list[Kind] = [*WATCHED_FOR_CRONJOBS] if options.cronjobs else [CRONJOB]
-    if options.scheduledjobs:
-        return [*WATCHED, *kinds, *(() if options.namespaces else WATCHED_CLUSTER_WIDE)]
-    return kinds
 
 
 class _Controller:
@@ -123,7 +93,7 @@ class _Controller:
         own_namespace = client.access.namespace if client.access.in_cluster else None
         namespace = options.lease_namespace or own_namespace
         self._lease = Key(namespace or (*options.namespaces, "default")[0], options.lease_name)
-        kinds = _watched_kinds(options)
+        kinds = watched_kinds(options)
         self._watches = Watches(
             client, self._cache, self._health, kinds, options.namespaces, self._lease
         )
@@ -139,12 +109,17 @@ class _Controller:
         clock = system_clock
         self._errors = errors = ErrorCounts()
         self._applied = AppliedCalendars(self._cache)
-        accounts, log_tails = Accounts(client, clock), LogTails(client, self._queue.add)
-        lenders = Lenders(client, self._queue.add)
         services = Services(
-            store, options.settings, accounts, clock, self._applied, log_tails, lenders
+            store=store,
+            settings=options.settings,
+            accounts=Accounts(client, clock),
+            clock=clock,
+            applied_calendars=self._applied,
+            log_tails=LogTails(client, self._queue.add),
+            lenders=Lenders(client, self._queue.add),
+            cronjob_zone=options.cronjob_zone,
+            clusters=options.clusters,
         )
-        services = replace(services, cronjob_zone=options.cronjob_zone, clusters=options.clusters)
         self._owners = OwnershipReconciler(store, clock, errors, options.clusters, self._queue)
         self._requests = RequestReconciler(store, clock, errors)
         self._groups = GroupReconciler(store, clock, errors)

@@ -6,7 +6,7 @@ from tickwarden.history.record import History
 from tickwarden.history.sums import day_json, days_between, stretch_json, totals_of
 from tickwarden.ledger.format.state import Run
 from tickwarden.oncall.cluster import Cluster
-from tickwarden.oncall.histories import find_history, set_aside_note
+from tickwarden.oncall.histories import BATCH_NOTE, find_history, set_aside_note
 from tickwarden.status.runs import run_json
 
 
@@ -21,6 +21,7 @@ def history_page(cluster: Cluster, key: Key, *, of_cronjob: bool) -> Object:
             run_json(run, key, now) | {"id": link_id(run, key, of_cronjob=of_cronjob)}
             for run in history.attempts
         ],
+        "delay": BATCH_NOTE,
         "note": set_aside_note(key, history),
     }
     return {"data": data, "failure": None}

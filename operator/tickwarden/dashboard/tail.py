@@ -13,7 +13,7 @@ from tickwarden.oncall.cluster import Cluster
 from tickwarden.oncall.errors import NotFoundError, OncallError, UnreachableError
 from tickwarden.oncall.histories import Past, cronjob_past
 from tickwarden.oncall.jobs import read_job
-from tickwarden.oncall.logs import Output, when_started
+from tickwarden.oncall.logs import Output, Selection, when_started
 from tickwarden.oncall.past_logs import find_run, past_output, title_of
 from tickwarden.oncall.requests import RequestView, find_request
 from tickwarden.oncall.runs import choose_run, require_start
@@ -86,7 +86,7 @@ class Tail(Follower):
         warn = self._warnings.append
         run = _run_of(request, past) if request else find_run(past, self._choose, warn)
         self._title = self._title or title_of(past, run, request)
-        return past_output(past, run, warn=warn, follow=True)
+        return past_output(past, run, Selection(follow=True), warn)
 
     def _choose(self, runs: list[Run]) -> Run:
         """A link names an attempt or, if only its outcome is still known, a slot."""

@@ -51,17 +51,17 @@ def when_started(open_output: Callable[[], Output], keep_waiting: Callable[[str]
         time.sleep(POLL_SECONDS)
 
 
-def run_output(
-    cluster: Cluster,
-    job: Object,
-    run: Run,
-    *,
-    warn: Warn,
-    follow: bool = False,
-    container: str | None = None,
-    index: int | None = None,
-) -> Output:
+class Selection(NamedTuple):
+    """Which of a run's logs to read, and whether to wait for more of it."""
+
+    follow: bool = False
+    container: str | None = None
+    job_index: int | None = None
+
+
+def run_output(cluster: Cluster, job: Object, run: Run, wanted: Selection, warn: Warn) -> Output:
     """`warn` hears why the lines may not be exact."""
+    follow, container, index = wanted
     read = partial(_from_pod, cluster, job, run, container, index)
     if run.result == "Running":
         return read(warn, follow=follow)

@@ -10,7 +10,7 @@ from tickwarden.ledger.format.output import MAX_KEPT, KeptOutput, first_failure,
 from tickwarden.ledger.format.state import Run
 from tickwarden.oncall.errors import ForbiddenError, NotFoundError, NotInstalledError, PodGoneError
 from tickwarden.oncall.histories import Past, time_of
-from tickwarden.oncall.logs import Output, Warn, run_output
+from tickwarden.oncall.logs import Output, Selection, Warn, run_output
 from tickwarden.oncall.requests import RequestView
 from tickwarden.oncall.runs import run_title
 
@@ -42,25 +42,9 @@ def title_of(past: Past, run: Run, request: RequestView | None) -> str:
     )
 
 
-def past_output(
-    past: Past,
-    run: Run,
-    *,
-    warn: Warn,
-    follow: bool = False,
-    container: str | None = None,
-    index: int | None = None,
-) -> Output:
+def past_output(past: Past, run: Run, wanted: Selection, warn: Warn) -> Output:
     try:
-        return run_output(
-            past.cluster,
-            _owner(past),
-            run,
-            warn=warn,
-            follow=follow,
-            container=container,
-            index=index,
-        )
+        return run_output(past.cluster, _owner(past), run, wanted, warn)
     except PodGoneError as error:
         raise NotFoundError(f"{error}. {_what_is_kept(past)}") from None
 

@@ -6,6 +6,7 @@ from tickwarden.api.errors import FieldProblem
 from tickwarden.api.modes import traits_of
 from tickwarden.api.objects import Object
 from tickwarden.api.scheduledjob import ScheduledJob
+from tickwarden.api.volumes import is_shareable
 
 
 def warnings(job: ScheduledJob, neighbours: Sequence[Object]) -> Iterator[FieldProblem]:
@@ -15,11 +16,9 @@ def warnings(job: ScheduledJob, neighbours: Sequence[Object]) -> Iterator[FieldP
     shareable = []
     for resource in neighbours:
         match resource:
-            case {
-                "kind": "PersistentVolumeClaim",
-                "metadata": {"name": name},
-                "spec": {"accessModes": list(modes)},
-            } if "ReadWriteMany" in modes or "ReadOnlyMany" in modes:
+            case {"kind": "PersistentVolumeClaim", "metadata": {"name": name}} if is_shareable(
+                resource
+            ):
                 shareable.append(name)
     if held := [name for name in job.spec.template.spec.claim_names if name not in shareable]:
         yield FieldProblem(

@@ -64,11 +64,6 @@ def was_placed_knowingly(pod: Object, lost_since: float) -> bool:
     return _created(pod) > lost_since + USUAL_START
 
 
-def is_shareable(claim: Object | None) -> bool:
-    modes = claim["spec"].get("accessModes", ()) if claim else ()
-    return "ReadWriteMany" in modes or list(modes) == ["ReadOnlyMany"]
-
-
 def ending_without(job: Object, pods: Sequence[Object], now: float) -> Object | None:
     """A Job's last condition. Kubernetes withholds it while a lost node has a pod of it."""
     left = [pod for pod in pods if not has_ended(pod)]

@@ -7,7 +7,7 @@ from typing import Any, Self
 from tickwarden.api.objects import Key, Object, key_of
 from tickwarden.ledger.format.codec import LedgerError
 from tickwarden.ledger.format.group import GroupState
-from tickwarden.ledger.format.plan import Plan
+from tickwarden.ledger.format.plan import Plan, encode_plan
 from tickwarden.ledger.format.reasons import COUNTED, has_failed
 from tickwarden.ledger.format.snapshot import Snapshot
 from tickwarden.ledger.format.state import MAX_MESSAGE, Run, State, decode_state
@@ -87,6 +87,12 @@ class Observed:
     def plan(self) -> Plan | None:
         """The plan in force, which an invalid spec leaves as it was."""
         return self.persisted.accepted.plan if self.persisted.accepted else None
+
+    @property
+    def written_plan(self) -> Plan | None:
+        """The plan in force, once the ledger has it, so that a worker's next write obeys it."""
+        is_written = self.plan and (self.ledger or {}).get("spec") == encode_plan(self.plan)
+        return self.plan if is_written else None
 
     @property
     def stands_by(self) -> bool:

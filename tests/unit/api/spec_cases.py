@@ -146,6 +146,11 @@ BAD = {
         "no larger than completions",
     ),
     "misspelt field": (job(timezone="UTC"), "spec.timezone", "did you mean timeZone?"),
+    "a Job's deadline": (
+        job(mode="Job", job={"activeDeadlineSeconds": 60}),
+        "spec.job.activeDeadlineSeconds",
+        "use spec.timeout",
+    ),
     "snake case": (job(history_limit=3), "spec.history_limit", "did you mean historyLimit?"),
     "misspelt inner field": (job(alerts={"grase": "1m"}), "spec.alerts.grase", "mean grace?"),
     "name of 64 characters": (job(name="a" * 64), "metadata.name", "shorten it to 63"),

@@ -62,7 +62,7 @@ export const legend = () =>
     Object.entries(KEYS).map(([name, words]) => h("span", {}, h("i", { class: name }), words)));
 
 export function durations(newestFirst, zone) {
-  const runs = newestFirst.filter((run) => run.durationSeconds != null).reverse();
+  const runs = newestFirst.filter((run) => run.durationSeconds != null && run.result !== "Running").reverse();
   if (!runs.length) return h("p", { class: "muted" }, "No run has been timed yet.");
   const lengths = runs.map((run) => run.durationSeconds).sort((a, b) => a - b);
   const [median, longest] = [lengths[Math.floor(lengths.length / 2)], lengths.at(-1)];

@@ -23,7 +23,7 @@ const inWords = (day) =>
 export function historyCards(job, { data, failure }, route, now) {
   const { zone } = job.timeline;
   if (!data?.days.length) {
-    const words = failure?.message ? sentence(failure.message) : data ? "No slot has been counted yet." : "Loading…";
+    const words = failure?.message ? sentence(failure.message) : data ? `No slot has been counted yet. ${data.delay}` : "Loading…";
     return card("History", null, muted(words));
   }
   const chosen = /^\d{4}-\d\d-\d\d$/.test(route.options.day) && numberOf(route.options.day) ? route.options.day : data.days.at(-1).date;
@@ -31,7 +31,8 @@ export function historyCards(job, { data, failure }, route, now) {
   const summary = h("span", { class: "muted" }, `${count(data.totals.slots, "slot")}: ${inWords(data.totals)}`);
   return [
     card("History", summary, data.note && muted(sentence(data.note)),
-      h("div", { class: "year" }, calendar(data.days, today, chosen)), legend(), oneDay(job, data, chosen)),
+      h("div", { class: "year" }, calendar(data.days, today, chosen)), legend(), oneDay(job, data, chosen),
+      h("p", { class: "muted small" }, data.delay)),
     h("div", { class: "pair", "data-key": "by-day" },
       card("Duration by day", null, durationsByDay(data, today)),
       card("Peak memory by day", null, memoryByDay(data.days, today, job.memoryLimitBytes))),

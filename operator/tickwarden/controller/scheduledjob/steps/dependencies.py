@@ -6,7 +6,6 @@ from functools import partial
 from tickwarden.controller.scheduledjob.errors import DependencyError
 from tickwarden.controller.scheduledjob.state_edits import edit_state, editable_state
 from tickwarden.controller.scheduledjob.step import JobClient, Progress, Result, earliest
-from tickwarden.ledger.format.plan import encode_plan
 from tickwarden.ledger.rules.dependencies import Upstream, follow, next_change
 from tickwarden.render.clock_changes import overtaking
 from tickwarden.render.dependencies import dependency_fault, jobs_before
@@ -29,8 +28,7 @@ async def follow_jobs(progress: Progress, client: JobClient) -> Result:
         upstream, explain = {}, lambda _: fault_of(observed)
     edit = partial(follow, upstream=upstream, now=now, explain=explain)
     # Slots may be counted only by the plan that is in the ledger.
-    is_current = (observed.ledger or {}).get("spec") == encode_plan(plan)
-    if is_current and edit(plan, state) != state:
+    if observed.written_plan and edit(plan, state) != state:
         observed, _ = await edit_state(observed, client, edit)
     since = waits.waiting_since(observed)
     changes_at = next_change(plan, observed.state or state, now)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from tickwarden.api.objects import Key, Object
+from tickwarden.api.volumes import is_shareable
 from tickwarden.controller.scheduledjob.state_edits import edit_state
 from tickwarden.controller.scheduledjob.step import JobClient, Progress, Result, earliest
 from tickwarden.controller.scheduledjob.steps.ledger import leaving_so_far, leaving_with
@@ -100,6 +101,6 @@ async def _obstacle(observed: Observed, client: JobClient, pod: Object, since: f
         return "Volume"
     for name in pod["claims"]:
         claim = await client.store.client.get(CLAIM, Key(observed.key.namespace, name))
-        if not lost_nodes.is_shareable(claim):
+        if not is_shareable(claim):
             return "Volume"
     return "Placement" if lost_nodes.was_placed_knowingly(pod, since) else ""

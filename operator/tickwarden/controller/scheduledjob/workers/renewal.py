@@ -7,7 +7,6 @@ from tickwarden.controller.scheduledjob.step import JobClient, Progress, Result
 from tickwarden.controller.scheduledjob.steps.ledger import leaving_so_far, leaving_with
 from tickwarden.kube.errors import ApiError
 from tickwarden.kube.kinds import POD
-from tickwarden.ledger.format.plan import encode_plan
 from tickwarden.ledger.rules.renewal import may_delete_pod
 from tickwarden.status.observed import Observed
 from tickwarden.status.sleep import is_asleep, staying_pods, usable_state
@@ -40,8 +39,7 @@ def has_left(observed: Observed, pod: Object) -> bool:
     plan, uid = observed.plan, pod["metadata"]["uid"]
     if not plan or uid not in plan.leaving_pods:
         return False
-    is_written = (observed.ledger or {}).get("spec") == encode_plan(plan)
-    return is_written and may_delete_pod(plan, usable_state(observed), uid)
+    return bool(observed.written_plan) and may_delete_pod(plan, usable_state(observed), uid)
 
 
 async def delete_pod(client: JobClient, pod: Object, **options: int) -> None:

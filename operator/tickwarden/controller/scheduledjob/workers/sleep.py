@@ -22,7 +22,6 @@ from tickwarden.controller.scheduledjob.workers.deployment import fetch_deployme
 from tickwarden.kube import trimming
 from tickwarden.kube.errors import ApiError
 from tickwarden.kube.kinds import DEPLOYMENT, LEDGER
-from tickwarden.ledger.format.plan import encode_plan
 from tickwarden.ledger.rules.sleep import may_remove_pod
 from tickwarden.schedule.instants import format_instant
 from tickwarden.status.backends import backend_of
@@ -94,10 +93,8 @@ async def remove_sleeping_pod(progress: Progress, client: JobClient) -> Result:
 
 
 def _is_safe_to_remove(observed: Observed) -> bool:
-    plan, ledger = observed.plan, observed.ledger
-    if not plan or not ledger or ledger.get("spec") != encode_plan(plan):
-        return False
-    return may_remove_pod(plan, usable_state(observed), observed.now)
+    plan = observed.written_plan
+    return plan is not None and may_remove_pod(plan, usable_state(observed), observed.now)
 
 
 async def follow_wake(progress: Progress, client: JobClient) -> Result:

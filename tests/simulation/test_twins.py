@@ -8,7 +8,8 @@ from tests.simulation.world import broken_invariant
 from tickwarden.cronjobs.twins import handover, marks
 
 
-@pytest.mark.parametrize("seed", range(8))
+# In 410, a run of the CronJob outlasts the faults, and makes it skip a slot.
+@pytest.mark.parametrize("seed", [*range(8), 410])
 def test_every_invariant_holds(seed):
     counts = simulate(seed, Twins)
     assert counts["starts by the job"] + counts["starts by the CronJob"] > 0

@@ -122,8 +122,9 @@ class Twins:
         world = self.world
         self.job.begin()
         self.job.api.watchers.append(self.wake)
-        for slot in range(PERIOD, STORM, PERIOD):
+        for slot in range(PERIOD, STORM + CALM, PERIOD):
             world.after(slot, self._excuse, EPOCH + slot)
+        for slot in range(PERIOD, STORM, PERIOD):
             for _ in range(world.pick(0, 1, 1, 2)):
                 world.after(slot + world.pick(0.2, 1, 7, 30) * world.between(-1, 1), self._flip)
         world.run_for(STORM)

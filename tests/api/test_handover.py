@@ -142,6 +142,7 @@ def test_it_refuses_a_target_that_is_not_fit_and_stops_nothing(pair):
 
 
 @long
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("then", ["green", "blue"])
 def test_the_command_is_killed_after_each_write(pair, then):
     records = [pair.start().deploy("first"), pair.deploy("second")]

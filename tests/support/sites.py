@@ -126,7 +126,8 @@ class Site:
         if worker and not (is_wanted and worker.running and worker.template == template):
             self.workers.pop(name).stop()
             worker = None
-        if is_wanted and not worker and self.has_nodes:
+        # A restore creates the Deployment before its job.
+        if is_wanted and not worker and self.has_nodes and self.job(name).get():
             worker = self.workers[name] = Worker(
                 self.job(name), self._folder(), env={"SITE": self.name}
             )

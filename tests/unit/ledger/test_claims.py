@@ -6,6 +6,7 @@ from tests.support.ledgers import NOON, active_slots, claim, end, make_plan, mak
 from tickwarden.ledger.format.plan import Misfire
 from tickwarden.ledger.rules.claims import next_due
 from tickwarden.ledger.rules.edits import retire_schedule
+from tickwarden.ledger.rules.outcomes import Outcome, record_outcome
 
 
 def run_all_due(plan, state, now):
@@ -119,3 +120,20 @@ def test_history_is_bounded_and_keeps_what_runs(limit):
     state = claim(plan, state, 600)
     assert [run.result for run in state.runs] == ["Running"] + ["Succeeded"] * limit
     assert state.totals == {"Succeeded": 9}
+
+
+@pytest.mark.parametrize("misses", [False, True])
+def test_a_long_run_is_listed_although_many_later_ones_ended_first(misses):
+    plan = make_plan(concurrency_policy="Allow", max_concurrent=2, history_limit=3)
+    state = claim(plan, make_state(), 60)
+    [long_run] = state.active
+    for now in range(120, 1200, 120 if misses else 60):
+        state = claim(plan, state, now)
+        state = record_outcome(plan, state, state.active[0], Outcome("Succeeded", NOON + now + 1))
+
+    state = record_outcome(plan, state, long_run, Outcome("Failed", NOON + 1200))
+    state = end(plan, claim(plan, state, 1200), 1201)
+
+    assert ("Missed" in state.totals) == misses
+    assert [run.result for run in state.runs[::2]] == ["Succeeded", "Failed"]
+    assert len(state.runs) == 3

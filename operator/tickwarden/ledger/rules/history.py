@@ -12,21 +12,23 @@ _END_UNKNOWN = (reasons.WORKER_LOST, reasons.LEASE_LOST, reasons.LEDGER_RECOVERE
 
 
 def add_run(plan: Plan, state: State, run: Run) -> State:
-    return trim(plan, replace(state, runs=(run, *state.runs)))
+    return trim(plan, replace(state, runs=(run, *state.runs)), run)
 
 
 def update_run(state: State, old: Run, new: Run) -> State:
     return replace(state, runs=tuple(new if run == old else run for run in state.runs))
 
 
-def trim(plan: Plan, state: State) -> State:
-    """Keep every active run, and the newest finished ones."""
-    room = min(plan.history_limit, MAX_HISTORY)
-    kept = []
-    for run in state.runs:
-        if run.result == "Running" or (room := room - 1) >= 0:
-            kept.append(run)
-    return state if len(kept) == len(state.runs) else replace(state, runs=tuple(kept))
+def trim(plan: Plan, state: State, latest: Run | None = None) -> State:
+    """Keep every active run, and those that ended last. Under Allow, these may have begun first.
+
+    `latest` has just been written, so it stays whatever the clocks say.
+    """
+    finished = [run for run in state.runs if run.result != "Running"]
+    finished.sort(key=lambda run: (run is latest, run.ended or run.last_slot or 0), reverse=True)
+    dropped = set(map(id, finished[min(plan.history_limit, MAX_HISTORY) :]))
+    kept = tuple(run for run in state.runs if id(run) not in dropped)
+    return replace(state, runs=kept) if dropped else state
 
 
 def tally(state: State, result: str, count: int = 1) -> State:

@@ -77,14 +77,14 @@ def _record_cancelled(plan: Plan, state: State, run: Run, outcome: Outcome) -> S
     state = update_run(state, run, closed)
     if run.attempt == 1 and not run.request:  # A Job whose pod never started is not missing.
         state = replace(state, last_start=max(state.last_start or 0, run.started or 0))
-    return count_final(trim(plan, tally(state, reasons.CANCELLED)), closed)
+    return count_final(trim(plan, tally(state, reasons.CANCELLED), closed), closed)
 
 
 def close_run(plan: Plan, state: State, run: Run, outcome: Outcome) -> State:
     """Write the outcome into the history, and nothing that would follow from it."""
-    state = update_run(state, run, closed_as(run, outcome))
+    state = update_run(state, run, closed := closed_as(run, outcome))
     state = replace(state, last_duration=_duration(run, outcome))
-    return trim(plan, tally(state, outcome.result))
+    return trim(plan, tally(state, outcome.result), closed)
 
 
 def hand_back(state: State, run: Run) -> State:

@@ -12,6 +12,7 @@ RARE = {
     2004: "a retry begins between a cancel and the controller's applying it",
     2063: "a deposed leader wakes between its list and its read",
     4333: "a restored copy lists a Job that has since failed and been retried",
+    20465: "a request fails while its worker's clock is a day ahead",
 }
 SEEDS = [*range(160), *RARE]
 

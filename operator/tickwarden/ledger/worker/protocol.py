@@ -71,6 +71,8 @@ class WorkerProtocol:
         self._session.hint(version)
 
     def on_outcome(self, id: AttemptId, outcome: Outcome, now: Moment) -> None:
+        if (clock := self._session.clock).is_skewed(now):  # A retry's backoff counts from the end.
+            outcome = replace(outcome, ended=outcome.ended - clock.skew(now))
         self._runs.finish(id, outcome)
         self._pod.on_end(now, succeeded=outcome.result == "Succeeded")
 

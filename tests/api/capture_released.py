@@ -22,6 +22,7 @@ from tickwarden.schedule.instants import format_instant
 FAILS_ONCE = '[ "$TICKWARDEN_ATTEMPT" != 1 ] || [ $n != 2 ]'
 COUNTER = {
     "schedule": "@every 1s",
+    "podRenewal": "Never",  # No kubelet could give its worker a new pod.
     "timeout": "1m",
     "heartbeat": {"timeout": "1m"},
     "retry": {"limit": 1, "backoff": "0s"},

@@ -192,6 +192,8 @@ class Cluster:
         ledger, plan = self.api.ledger, self.controller.persisted.accepted.plan
         state = ledger and trusted_state(ledger, self.world.now)
         is_sound = state and ledger.plan == plan and not state.notice
+        # A recovery passes over slots whose jitter has yet to end.
+        is_sound = is_sound and state.watermark <= self.world.now - plan.jitter
         is_idle = is_sound and not (self.requests.open or ledger.state.retries)
         # A lost pod's run holds the job until its lease ends, though no slot may be late yet.
         is_held = is_sound and any(run.started < self.world.now - 1 for run in ledger.state.active)

@@ -59,6 +59,8 @@ class Controller:
             fresh = edits.replacement_state(now) if old else edits.newborn_state(new.plan.since)
             return partial(self._create, self.persisted, persisted, now, fresh)
         if ledger.plan == new.plan:
+            if old and old.plan != new.plan and self._cluster.leader:
+                self._cluster.leader.wake()  # In the product, this reconcile starts the Jobs.
             self._remember(persisted, now)
             self._applied = self.wanted
             return self._state_write(ledger)

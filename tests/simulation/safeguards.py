@@ -182,7 +182,9 @@ REMOVALS = {
     "counting slots from a change of calendar": Removal(
         _CALENDAR, "calendar", persisted, "carry_over", _keep_counting
     ),
-    "trimming the history": Removal(_on(), "bounded", outcomes, "trim", lambda _, state: state),
+    "trimming the history": Removal(
+        _on(), "bounded", outcomes, "trim", lambda _, state, *rest: state
+    ),
     "marking a request as begun": Removal(_REQUESTS, "once", claims, "take_next", _take_unmarked),
     "the queue's order": Removal(_REQUESTS, "order", claims, "take_next", _take_newest),
     "waiting for notBefore": Removal(

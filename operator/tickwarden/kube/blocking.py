@@ -25,11 +25,13 @@ class BackgroundLoop:
         weakref.finalize(self, _stop, self._loop, stop, thread)
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        future = self._submit(coroutine)
+        # The loop submits it, because Ctrl-C can come before `_submit` has returned its future.
+        submitted = concurrent.futures.Future[concurrent.futures.Future[T]]()
         try:
-            return future.result()
-        finally:
-            future.cancel()  # After Ctrl-C, the request must not continue in the background.
+            self._loop.call_soon_threadsafe(lambda: submitted.set_result(self._submit(coroutine)))
+            return submitted.result().result()
+        finally:  # After Ctrl-C, the request must not continue in the background.
+            submitted.add_done_callback(lambda done: done.result().cancel())
 
     def iterate(self, source: AsyncGenerator[T]) -> Iterator[T]:
         """Reads only as fast as the caller does. The items may not be None."""
@@ -56,6 +58,8 @@ def _serve(
     loop: asyncio.AbstractEventLoop, stop: asyncio.Event, close: Callable[[], Awaitable[None]]
 ) -> None:
     loop.run_until_complete(stop.wait())
+    if cancelled := [task for task in asyncio.all_tasks(loop) if task.cancelling()]:
+        loop.run_until_complete(asyncio.wait(cancelled, timeout=_CLOSE_TIMEOUT / 2))
     loop.run_until_complete(close())
     # At exit, daemon threads may still call `run`. With the loop left open they block quietly.
     if threading.main_thread().is_alive():

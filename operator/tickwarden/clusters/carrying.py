@@ -97,6 +97,8 @@ def taken_over(plan: Plan, own: State, copy: State | None, until: float) -> Stat
         state = _taking(state, copy, _RESULTS)
     counted = max(own.watermark, plan.since, min(copy.watermark, until) if copy else 0)
     why = "this cluster took over; it is unknown whether the former owner ran these slots"
+    if copy and not own.runs and copy.watermark < counted:  # It was created here after the copy.
+        counted, until = copy.watermark, max(until, counted)
     state = replace(state, watermark=counted)
     return miss_until(_whole(plan), state, until, reasons.TAKEN_OVER, why)
 

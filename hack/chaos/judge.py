@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from hack.chaos.features.base import repeated
 from hack.chaos.policies import Policy
 
 MAX_RERUNS = 3
@@ -69,9 +70,7 @@ def overlaps(evidence: Evidence) -> Iterator[tuple[Mark, list[Mark]]]:
 
 
 def _twice(evidence: Evidence) -> Iterator[str]:
-    for attempt, count in Counter(mark.attempt for mark in evidence.marked("start")).items():
-        if count > 1:
-            yield f"{attempt} started {count} times"
+    return repeated(mark.attempt for mark in evidence.marked("start"))
 
 
 def _overlapping(evidence: Evidence) -> Iterator[str]:

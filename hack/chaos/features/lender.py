@@ -14,8 +14,8 @@ from tests.support.record import NodeRecords
 class Borrower(Feature):
     def __init__(self, jobs: Any, cleanup: ExitStack) -> None:
         self._app = App(jobs.kube, jobs.namespace, NodeRecords(jobs.kube), jobs)
-        self._deploys = self._release = 0
-        self._app.create(str(self._release))
+        self._deploys = 0
+        self._app.create("0")
         cleanup.callback(self._app.delete)
         self.job = self._app.lend(f"{RECORDS_RELEASE}; sleep 4; record end", schedule="@every 10s")
 
@@ -23,14 +23,13 @@ class Borrower(Feature):
         if not self.has_just_started():
             return False
         is_broken = self._deploys % 2 == 0
-        self._app.set_release(BROKEN if is_broken else str(self._release + 1))
+        self._app.set_release(BROKEN if is_broken else str(self._deploys // 2 + 1))
         self._deploys += 1
-        self._release += not is_broken
         return True
 
     def has_recovered(self, calm_since: float) -> bool:
         """A deploy that failed may have overtaken the last one that could have finished."""
-        self._app.set_release(last := str(self._release))
+        self._app.set_release(last := str(self._deploys // 2))
         return any(each.time > calm_since and each.detail == last for each in self.entries("start"))
 
     def violations(self) -> Iterator[str]:

@@ -32,11 +32,15 @@ def objects_of(job, kind):
 
 def destroy(job):
     """Delete all that a backup can hold, as the deletion of the namespace would."""
-    for kind in reversed(ORDER):
-        for obj in objects_of(job, kind):
-            name = obj["metadata"]["name"]
+
+    def delete_what_is_left():
+        left = [(k, obj["metadata"]["name"]) for k in reversed(ORDER) for obj in objects_of(job, k)]
+        for kind, name in left:
             job.kube.delete(kind, job.namespace, name, propagationPolicy="Background")
-    wait_gone("the job's objects", lambda: [o for kind in ORDER for o in objects_of(job, kind)])
+        return left
+
+    # The controller may be creating one more, and an API server alone collects no garbage.
+    wait_gone("the job's objects", delete_what_is_left)
 
 
 class Backup:

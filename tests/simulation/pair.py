@@ -88,7 +88,7 @@ class Pair:
         self.has_store = world.seed % 2 == 1
         self.alive, self.commands = [], []
         self._started, self._reported, self._latest_start = set(), set(), 0
-        self._saved_count, self._first_slot = 0, None
+        self._saved_count, self._first_slot, self._taken_after = 0, None, 0
         settings = Settings(
             store="s3://bucket" * self.has_store,
             failover_after=world.pick(None, 10.0, 40.0),
@@ -156,15 +156,17 @@ class Pair:
     def on_record(self, before, after):
         if after.takeover and after.takeover != before.takeover:
             self.world.counts["takeovers"] += 1
-            self._saved_count = 0  # The copy in the store may be older.
+            # The copy in the store may be older, and the former owner may still record a result.
+            self._saved_count, self._taken_after = 0, after.takeover.until
 
     def on_write(self, before, after, who):
         for run in after.state.runs:
             if run.result == "Missed" and run not in before.state.runs:
                 self._reported |= {*range(run.slot, run.last_slot + 1)}
         if before and before.state.last_success != after.state.last_success:
-            is_workers = "." in who and before.state.active
-            self._saved_count = _count(after.state) if is_workers else self._saved_count
+            is_owners = any(run.slot > self._taken_after for run in before.state.active)
+            if is_owners and "." in who:
+                self._saved_count = _count(after.state)
         for run in after.state.runs:  # A claim whose worker was lost is on record too.
             self._reported.add(run.slot)
 

@@ -106,7 +106,7 @@ class Site:
         record, now, owned = self.record, self.world.now, plan.owned
         standing = ranges.standing_of(JOB, record, self.settings, None, now)
         if standing and standing.role != "Owner":
-            return replace(plan, owned=ranges.CLOSED)
+            return replace(plan, owned=ranges.closed_range(standing, record, now, paused=True))
         if owned.is_elsewhere:
             owned = ranges.reopened_range(state, now, was_carried=bool(record.term))
         return replace(plan, owned=ranges.reserved_range(owned, record, self.settings))

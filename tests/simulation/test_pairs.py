@@ -7,13 +7,21 @@ import pytest
 from tests.simulation.pair import Pair
 from tests.simulation.run import simulate
 from tests.simulation.world import broken_invariant
-from tickwarden.clusters import carrying, handover
+from tickwarden.clusters import carrying, handover, ranges
 from tickwarden.ledger.format.owned import Owned
 
 
 def test_every_invariant_holds():
     counts = sum((simulate(seed, Pair) for seed in range(6)), Counter())
     assert counts["handovers: Done"] > 6
+
+
+def test_a_late_write_opens_no_range_after_the_job_has_left(monkeypatch):
+    """The seed has a controller whose requests are late, and a handover there and back."""
+    assert broken_invariant(1056, Pair) is None
+    monkeypatch.setattr(ranges, "closed_range", lambda *_, **__: ranges.CLOSED)
+    monkeypatch.setattr(carrying.Job, "has_stopped_for", lambda job, _: job.is_at_rest)
+    assert broken_invariant(1056, Pair) == "overlap"
 
 
 def _without(field):

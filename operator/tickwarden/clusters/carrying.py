@@ -4,6 +4,7 @@ clocks of the two clusters do not decide which of them runs a slot.
 
 from dataclasses import dataclass, replace
 
+from tickwarden.clusters.record import Ownership
 from tickwarden.ledger.format import reasons
 from tickwarden.ledger.format.owned import ALL_SLOTS
 from tickwarden.ledger.format.plan import Plan
@@ -43,6 +44,10 @@ class Job:
     def is_at_rest(self) -> bool:
         """Nothing runs, and nothing can start."""
         return self.is_closed and self.state is not None and not self.is_running
+
+    def has_stopped_for(self, record: Ownership) -> bool:
+        """A range that was closed before the latest offer can still be opened by a late write."""
+        return self.is_at_rest and bool(self.plan and self.plan.owned.revision == record.offers)
 
 
 def _taking(state: State, source: State, fields: tuple[str, ...]) -> State:

@@ -142,6 +142,7 @@ def _offered(giver: Side, taker: Side) -> Ownership:
         peer=taker.record.uid,
         other=taker.name,
         given=giver.now,
+        offers=giver.record.offers + 1,
         attended=giver.now,
         warms=False,
         wants="",
@@ -225,7 +226,7 @@ def _obstacle(name: str, source: Side, target: Side) -> str:
     old, new = _valid(source, name), _valid(target, name)
     if old and old.is_running:
         return f"waiting for the run of {{}} in {source.name} to end"
-    if old and not old.is_at_rest:
+    if old and not old.has_stopped_for(source.record):
         return f"waiting for {source.name} to stop {{}}"
     if old and not new:
         return f"{target.name} lacks a valid {{}}; deploy it there, or delete it in {source.name}"

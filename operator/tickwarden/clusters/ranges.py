@@ -50,8 +50,9 @@ def warm_until(record: Ownership | None) -> float:
 def closed_range(
     standing: Standing, record: Ownership | None, now: float, *, paused: bool
 ) -> Owned:
+    """Each offer forces a write, also to a range that is closed, so that a late opening fails."""
     needs_pod = not paused and (standing.role == "Awaited" or now < warm_until(record))
-    return replace(CLOSED, parked=not needs_pod)
+    return replace(CLOSED, parked=not needs_pod, revision=record.offers if record else 0)
 
 
 def reopened_range(state: State | None, now: float, *, was_carried: bool) -> Owned:
@@ -77,6 +78,12 @@ def is_closed(ledger: Object | None) -> bool:
         case {"spec": {"owned": {"standby": str(why)}}}:
             return why == OTHER_CLUSTER
     return False
+
+
+def was_closed_since(seen: Object | None, found: Object | None) -> bool:
+    """A closed ledger may be written only in the version that was seen before the record."""
+    versions = {each and each["metadata"]["resourceVersion"] for each in (seen, found)}
+    return is_closed(found) and len(versions) > 1
 
 
 def replacement_due(plan: Plan, state: State) -> float | None:

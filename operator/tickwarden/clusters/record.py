@@ -52,6 +52,7 @@ class Ownership(Record):
     peer: str = ""  # the UID of the record on the other side of the latest handover
     other: str = ""  # for people: the name of the owner, or of that other side
     given: Instant = 0.0  # when this cluster last offered the namespace
+    offers: int = 0  # how often it has done so; see `closed_range` in ranges.py
     awaited: tuple[str, ...] = ()  # the jobs whose latest state is not in this cluster
     takeover: Takeover | None = None
 

@@ -95,6 +95,11 @@ STEPS = {
         side("green", RESTING, **RECEIVING),
         "Wait waiting for blue to stop a",
     ),
+    "a range that was closed before the offer": (
+        side("blue", RESTING, phase="Standby", offers=1),
+        side("green", RESTING, **RECEIVING),
+        "Wait waiting for blue to stop a",
+    ),
     "a run holds its group only": (
         side("blue", {"a": grouped(RUNNING), "b": grouped(RESTING), "c": RESTING}, phase="Standby"),
         side("green", dict.fromkeys("abc", RESTING), **RECEIVING | {"awaited": (*"abc",)}),
@@ -203,6 +208,25 @@ def test_a_record_can_await_thousands_of_jobs():
 def test_a_record_outranks_the_settings(record, settings, before, role):
     standing = ranges.standing_of("a", record, settings, before, NOW)
     assert (standing and standing.role) == role
+
+
+def ledger(version, standby="OtherCluster"):
+    return {"metadata": {"resourceVersion": version}, "spec": {"owned": {"standby": standby}}}
+
+
+@pytest.mark.parametrize(
+    ("seen", "found", "is_refused"),
+    [
+        (ledger("1"), ledger("1"), False),
+        (ledger("1"), ledger("2"), True),
+        (ledger("1", ""), ledger("2"), True),
+        (None, ledger("2"), True),
+        (ledger("1"), ledger("2", ""), False),
+        (ledger("1"), None, False),
+    ],
+)
+def test_a_closed_ledger_is_written_only_as_it_was_seen(seen, found, is_refused):
+    assert ranges.was_closed_since(seen, found) == is_refused
 
 
 def test_a_trial_pod_runs_none_of_the_jobs_code():

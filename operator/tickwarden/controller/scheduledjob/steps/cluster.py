@@ -29,9 +29,9 @@ async def follow_owner(progress: Progress, client: JobClient) -> Result:
     standing, before = _standing(observed, record, client), observed.plan
     owned = before.owned if before else ALL_SLOTS
     if _runs_here(standing) and (owned.is_elsewhere or ranges.is_closed(observed.ledger)):
-        try:  # In this order, the ledger has any state that was carried before the job's release.
-            record = _read(await store.fetch(OWNERSHIP, key))
+        try:  # In this order, a later offer or a carried state makes the write of the range fail.
             observed = observed.with_ledger(await store.fetch(LEDGER, observed.key))
+            record = _read(await store.fetch(OWNERSHIP, key))
         except EXPECTED_ERRORS as error:
             return Result(plan_fields={"owned": ranges.CLOSED}, error=error)
         standing = _standing(observed, record, client)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tickwarden.api import names
 from tickwarden.api.errors import SpecError
 from tickwarden.api.objects import Object
-from tickwarden.clusters.ranges import is_closed
+from tickwarden.clusters.ranges import was_closed_since
 from tickwarden.controller.scheduledjob import ownership
 from tickwarden.controller.scheduledjob.step import JobClient, PlanFields, Progress, Result
 from tickwarden.controller.scheduledjob.steps.restore import awaits_ledger_until
@@ -56,8 +56,8 @@ async def ensure_ledger(progress: Progress, client: JobClient) -> Result:
         ledger = await client.fetch_for_write(LEDGER, observed.key)
         if ledger and ledger["metadata"]["uid"] != observed.persisted.ledger_uid:
             ownership.check_ours(LEDGER, ledger, observed.job)
-        if is_closed(ledger) and not is_closed(observed.ledger):
-            raise StaleError("another leader has closed the range meanwhile")
+        if was_closed_since(observed.ledger, ledger):
+            raise StaleError("the closed ledger changed meanwhile")
         observed = replace(observed, now=client.clock().wall).with_ledger(ledger)
         persisted = persisted_with(observed, target)
     found = observed.totals()

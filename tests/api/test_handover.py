@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from tests.support.cli import Cli, kubeconfig_with_rights, may
-from tests.support.cronjobs import CronJobs
+from tests.support.cronjobs import CronJobs, seconds
 from tests.support.jobs import NEVER_SOON
 from tests.support.kube import Kube, manifest
 from tests.support.sites import assert_unbroken, counting, counts_of, merge_kubeconfigs, sites_of
@@ -78,6 +78,26 @@ def test_a_job_moves_and_comes_back_with_every_slot_run_once(pair):
     assert "belongs to cluster green" in pair.cli("why", "counter", "--context", "blue").stdout
     pair.handover("blue")
     pair.wait_runs_in(record, "blue")
+
+    assert sites_of(record) == ["blue", "green", "blue"]
+    assert_unbroken(record)
+
+
+@long
+def test_a_migrated_job_moves_and_reserves_the_slots_of_its_cronjob_in_each_cluster(pair):
+    cronjobs = {
+        site.name: CronJobs(site.kube, pair.namespace).create(name="counter", suspend=True)
+        for site in pair.sites
+    }
+    record = pair.start().deploy("counter")
+    pair.wait_runs_in(record, "blue")
+    assert not cronjobs["green"].get()["status"]
+
+    for to in ("green", "blue"):
+        pair.handover(to)
+        pair.wait_runs_in(record, to)
+        latest = record.entries("start")[-1].slot
+        assert seconds(cronjobs[to].get()["status"]["lastScheduleTime"]) >= latest
 
     assert sites_of(record) == ["blue", "green", "blue"]
     assert_unbroken(record)
@@ -290,6 +310,8 @@ def test_a_takeover_with_no_store_needs_force_and_a_handover_then_stops_the_old_
     takeover = ("takeover", "--context", "green", "--yes")
 
     assert "add --force" in pair.cli(*takeover, status=1).stderr
+    assert "take over counter" in pair.cli(*takeover, "--force", "--dry-run").stdout
+    assert pair.green.ownership() is None
     assert "may have run in the former owner" in pair.cli(*takeover, "--force").stdout
 
     pair.wait_runs_in(record, "green")

@@ -20,10 +20,13 @@ from tickwarden.schedule.instants import format_instant
     is_flag=True,
     help="Where no store shows the owner. If the owner still runs, each slot then runs twice.",
 )
+@click.option("--dry-run", is_flag=True, help="Only show the plan.")
 @yes_option
 @timeout_option(help="How long to wait. The controller continues with the takeover after that.")
 @with_target
-def command(target: Target, all_namespaces: bool, force: bool, yes: bool, timeout: float) -> None:
+def command(
+    target: Target, all_namespaces: bool, force: bool, dry_run: bool, yes: bool, timeout: float
+) -> None:
     """Run jobs in the current context, because the cluster that owns them is gone.
 
     With a store, it begins when the owner's last reservation has ended, and continues from the
@@ -44,6 +47,9 @@ def command(target: Target, all_namespaces: bool, force: bool, yes: bool, timeou
             f"no store shows whether another cluster still runs the jobs in {listed(bare)}; make"
             " sure that none does, and add --force"
         )
+    if dry_run:
+        screen.say("This was a dry run: nothing was changed.")
+        return
     if wanted and not yes:
         ask(f"Take over in context {cluster.context}?", to="take over")
     failures = 0

@@ -19,7 +19,7 @@ _RETRY = "tickwarden retry {name} --wait -n {ns}"
 _ADVICE = {
     "ControllerDown": Advice(
         "Unknown",
-        "The controller is down, or does not watch this namespace",
+        "The controller is down, is very busy, or does not watch this namespace",
         "Workers continue with their current plan. Edits, requests, Job mode, sleeping workers and"
         " the status wait for the controller. Tell whoever runs it, or look at its pods. Its chart"
         " must have scheduledJobs.enabled=true.",

@@ -97,9 +97,7 @@ def _hit_pods(
 def _hit_node(install: Any, fault: str) -> list[str]:
     with _new_jobs(install.kube) as jobs:
         try:
-            played = NodeTrial(
-                jobs, NodeRecords(install.kube), install, jobs.namespace, fault
-            ).run()
+            played = NodeTrial(jobs, install, fault).run()
         except AssertionError as error:  # Something that was awaited did not happen.
             return [f"{fault}: {error}"]
     evidence = list(played.evidence.values())

@@ -9,8 +9,8 @@ from tests.support.wait import stays, wait_for
 
 
 @pytest.fixture
-def app(kube, namespace, records, jobs):
-    app = App(kube, namespace, records, jobs)
+def app(jobs):
+    app = App(jobs)
     yield app
     app.delete()
 

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from tests.support.cronjobs import IMAGE, build_cronjob, seconds
+from tests.support.jobs import POD_NAME
 from tests.support.tools import unique_name
 from tests.support.wait import wait_for
 
@@ -27,9 +28,8 @@ class Fleet:
 
     def add(self, policy, duration, **fields):
         name = unique_name("cron")
-        pod_name = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
         command = ["sh", "-c", SCRIPT % duration]
-        container = {"name": "job", "image": IMAGE, "command": command, "env": [pod_name]}
+        container = {"name": "job", "image": IMAGE, "command": command, "env": [POD_NAME]}
         pod = {"containers": [container]}
         record = self._records.attach(name, pod, container)
         obj = build_cronjob(name, "* * * * *", pod=pod, concurrencyPolicy=policy, **fields)

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from tests.support.jobs import IMAGE
+from tests.support.jobs import IMAGE, POD_NAME
 from tests.support.tools import unique_name
 from tests.support.wait import stays, wait_for
 from tickwarden.cli.main import main
@@ -35,10 +35,7 @@ class Migration:
             "image": IMAGE,
             "command": ["sh", "-c", SCRIPT, "sh"],
             "args": ["$(COUNTRY)", "$$(COUNTRY)", "two words"],
-            "env": [
-                {"name": "COUNTRY", "value": "NO"},
-                {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
-            ],
+            "env": [{"name": "COUNTRY", "value": "NO"}, POD_NAME],
         }
         pod = {"restartPolicy": "OnFailure", "containers": [container]}
         self.record = records.attach(self.name, pod, container)

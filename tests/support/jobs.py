@@ -17,6 +17,7 @@ from tickwarden.schedule.instants import format_instant
 IMAGE = "local/busybox:1"
 QUICK_RUN = "record start; record end"
 NEVER_SOON = "0 0 29 2 *"
+POD_NAME = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
 
 
 def build_job(script=QUICK_RUN, *, name=None, namespace=None, container=None, pod=None, **spec):
@@ -29,8 +30,7 @@ def build_job(script=QUICK_RUN, *, name=None, namespace=None, container=None, po
         "image": IMAGE,
         "command": ["sh", "-c", SHELL_FUNCTIONS + script],
     } | (container or {})
-    pod_name = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
-    job_container["env"] = [pod_name, *job_container.get("env", [])]
+    job_container["env"] = [POD_NAME, *job_container.get("env", [])]
     template = {"spec": _without_none({"containers": [_without_none(job_container)]} | (pod or {}))}
     spec = {"schedule": "@every 2s", "timeZone": "UTC", "template": template} | spec
     return manifest("ScheduledJob", name or unique_name("job"), namespace, spec=_without_none(spec))
@@ -156,14 +156,14 @@ class Jobs:
     """The jobs of one test: described if it fails, and deleted when it ends."""
 
     def __init__(self, kube, namespace, records):
-        self.kube, self.namespace, self._records = kube, namespace, records
+        self.kube, self.namespace, self.records = kube, namespace, records
         self.made = []
 
     def create(self, script=QUICK_RUN, **fields):
         """Create `build_job(script, **fields)`, with a record for its script to write to."""
-        obj = build_job(script, **{"namespace": self.namespace} | self._records.spec | fields)
+        obj = build_job(script, **{"namespace": self.namespace} | self.records.spec | fields)
         pod = obj["spec"]["template"]["spec"]
-        record = self._records.attach(unique_name("record"), pod, pod["containers"][0])
+        record = self.records.attach(unique_name("record"), pod, pod["containers"][0])
         return self.submit(obj, record)
 
     def submit(self, obj, record=None):

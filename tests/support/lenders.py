@@ -1,6 +1,6 @@
 """An app's Deployment, and a job that borrows its pod."""
 
-from tests.support.jobs import IMAGE, build_job
+from tests.support.jobs import IMAGE, POD_NAME, build_job
 from tests.support.kube import manifest
 from tests.support.record import SHELL_FUNCTIONS
 from tests.support.tools import unique_name
@@ -9,7 +9,6 @@ from tests.support.wait import wait_for
 SECRET = "hunter2-in-plain-text"
 BROKEN = "broken"
 RECORDS_RELEASE = 'record start "$RELEASE"'
-POD_NAME = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
 
 
 def app_template(name="web", release="1", container=None, **pod):
@@ -45,9 +44,9 @@ def variables_in(template):
 class App:
     """A Deployment whose pods are never ready while RELEASE is `broken`."""
 
-    def __init__(self, kube, namespace, records, jobs):
-        self.kube, self.namespace, self.name = kube, namespace, unique_name("web")
-        self._records, self._jobs = records, jobs
+    def __init__(self, jobs):
+        self.kube, self.namespace, self.name = jobs.kube, jobs.namespace, unique_name("web")
+        self._jobs = jobs
 
     def create(self, release, **spec):
         probe = {
@@ -78,7 +77,7 @@ class App:
     def lend(self, script=RECORDS_RELEASE, **spec):
         container = {"name": "app", "env": [POD_NAME]}
         pod = {"containers": [container]}
-        record = self._records.attach(unique_name("record"), pod, container)
+        record = self._jobs.records.attach(unique_name("record"), pod, container)
         wanted = {"deployment": self.name, "command": ["sh", "-c", SHELL_FUNCTIONS + script]}
         return self._jobs.submit(borrower(wanted, template={"spec": pod}, **spec), record)
 

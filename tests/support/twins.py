@@ -4,7 +4,7 @@ import math
 from collections import Counter
 
 from tests.support.cronjobs import IMAGE, build_cronjob, seconds
-from tests.support.jobs import Job, build_job
+from tests.support.jobs import POD_NAME, Job, build_job
 from tests.support.tools import unique_name
 
 # The CronJob's pod has its slot in its name, in minutes since the epoch.
@@ -15,9 +15,8 @@ trap 'note end; exit 1' TERM; note start; sleep %d & wait; note end"""
 class Twins:
     def __init__(self, cronjobs, records, policy, length, **cronjob):
         self.name, self.policy = unique_name("twin"), policy
-        pod_name = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
         container = {"name": "job", "image": IMAGE, "command": ["sh", "-c", SCRIPT % length]}
-        pod = {"containers": [container | {"env": [pod_name]}]}
+        pod = {"containers": [container | {"env": [POD_NAME]}]}
         self._records, self._script = records, SCRIPT % length
         self.record = records.attach(self.name, pod, pod["containers"][0])
         obj = build_cronjob(self.name, "* * * * *", pod=pod, concurrencyPolicy=policy, **cronjob)

@@ -8,12 +8,11 @@ from typing import Any
 from hack.chaos.features.base import Feature, repeated
 from hack.chaos.plan import Step
 from tests.support.lenders import BROKEN, RECORDS_RELEASE, App
-from tests.support.record import NodeRecords
 
 
 class Borrower(Feature):
     def __init__(self, jobs: Any, cleanup: ExitStack) -> None:
-        self._app = App(jobs.kube, jobs.namespace, NodeRecords(jobs.kube), jobs)
+        self._app = App(jobs)
         self._deploys = 0
         self._app.create("0")
         cleanup.callback(self._app.delete)

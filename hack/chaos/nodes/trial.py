@@ -28,14 +28,14 @@ PATIENCE = 180
 
 
 class NodeTrial:
-    def __init__(self, jobs: Any, records: Any, install: Any, namespace: str, fault: str) -> None:
-        self._kube, self._records, self._namespace = install.kube, records, namespace
+    def __init__(self, jobs: Any, install: Any, fault: str) -> None:
+        self._kube, self._records, self._namespace = jobs.kube, jobs.records, jobs.namespace
         self._fault = fault
         self._node = _leaders_node(install)
         self._began = self._ended = 0.0
         self._noticed: float | None = None
         self._why: dict[str, str] = {}
-        for obj in volume(namespace):
+        for obj in volume(jobs.namespace):
             self._kube.create(obj)
         self._subjects = {case: self._create(jobs, case) for case in CASES}
         policies = {"node-death": ("Allow", "Forbid"), "node-partition": ("Allow",)}.get(fault, ())

@@ -25,10 +25,11 @@ def trim(plan: Plan, state: State, latest: Run | None = None) -> State:
     `latest` has just been written, so it stays whatever the clocks say.
     """
     finished = [run for run in state.runs if run.result != "Running"]
+    if len(finished) <= (limit := min(plan.history_limit, MAX_HISTORY)):
+        return state
     finished.sort(key=lambda run: (run is latest, run.ended or run.last_slot or 0), reverse=True)
-    dropped = set(map(id, finished[min(plan.history_limit, MAX_HISTORY) :]))
-    kept = tuple(run for run in state.runs if id(run) not in dropped)
-    return replace(state, runs=kept) if dropped else state
+    dropped = set(map(id, finished[limit:]))
+    return replace(state, runs=tuple(run for run in state.runs if id(run) not in dropped))
 
 
 def tally(state: State, result: str, count: int = 1) -> State:

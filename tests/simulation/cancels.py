@@ -103,7 +103,8 @@ class Cancels:
             if process.id == id and self._is_ledger_whole():
                 stopper = leader or process.owner
                 troubled = max(stopper.link.last_trouble, stopper.frozen_until) > calm_since
-                if not (troubled or stopper.link.is_cut or (leader and leader.is_deposed)):
+                was_cut = stopper.link.was_cut_after(self._world.now - TIME_TO_STOP)
+                if not (troubled or was_cut or (leader and leader.is_deposed)):
                     raise Violation("cancelled", f"{describe(id)} still runs after its cancel")
 
     def _is_ledger_whole(self):

@@ -15,11 +15,15 @@ class Link:
         self._outage, self._outage_ends = outage, self._world.now + seconds
 
     def mend(self):
-        self._outage_ends, self.loss_rate = 0.0, 0.0
+        self._outage_ends, self.loss_rate = min(self._outage_ends, self._world.now), 0.0
 
     @property
     def is_cut(self):
-        return self._world.now < self._outage_ends
+        return self.was_cut_after(self._world.now)
+
+    def was_cut_after(self, instant):
+        """Also if nothing was sent meanwhile. A watch then delivers late."""
+        return instant < self._outage_ends
 
     def call(self, perform, timeout, on_answer):
         """`perform` runs at the server, if ever. `on_answer` gets its result, or None, once."""

@@ -15,7 +15,7 @@ upgrade-test: venv ## Upgrade the previous release to this checkout while jobs r
 	@hack/cluster up >/dev/null
 	@hack/upgrade/run $(ARGS)
 
-handover-test: venv ## Hand running jobs over between two new clusters, and back
+handover-test: venv ## Hand running jobs over between two new clusters, and take them over
 	@hack/handover-test $(ARGS)
 
 simulate: venv ## Run the protocol through a million simulated slots, with faults

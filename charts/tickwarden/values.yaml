@@ -39,6 +39,7 @@ clusters:
   # A bucket that all the clusters can reach: s3://, gs:// or az://BUCKET/PREFIX.
   store: ""
   # Take over from an owner that has been silent this long, such as 10m. Needs a store.
+  # It always waits five minutes or more, for the owner's reservation to end.
   failoverAfter: ""
 
 notifications:

@@ -28,16 +28,18 @@ class Killed(BaseException):
 
 
 @contextlib.contextmanager
-def after_write(is_the_one, act):
+def after_write(is_the_one, act, verb="replace"):
     """Calls `act` after each write by a command for which `is_the_one(kind, obj)` is true."""
 
-    def replace(cluster, kind, obj, real=Cluster.replace):
-        saved = real(cluster, kind, obj)
-        if is_the_one(kind.name, obj):
+    real = getattr(Cluster, verb)
+
+    def write(cluster, kind, *arguments):
+        saved = real(cluster, kind, *arguments)
+        if is_the_one(kind.name, saved):
             act()
         return saved
 
-    with mock.patch.object(Cluster, "replace", replace):
+    with mock.patch.object(Cluster, verb, write):
         yield
 
 
@@ -62,6 +64,27 @@ def from_the_offer(number):
         return len(seen) == number
 
     return is_the_one
+
+
+def ask_for_later(site, job):
+    spec = {"scheduledJobName": job, "notBefore": format_instant(time.time() + 3600)}
+    site.kube.create(manifest("RunRequest", "later", site.namespace, spec=spec))
+    wait_waiting_in([site], site.name)
+
+
+def wait_waiting_in(sites, name):
+    """Exactly one request is open, in that cluster."""
+    __tracebackhide__ = True
+
+    def open_requests():
+        return [
+            (site.name, each.get("status", {}).get("reason"), len(each["metadata"]["name"]) < 20)
+            for site in sites
+            for each in site.kube.list("RunRequest", site.namespace)
+            if each.get("status", {}).get("phase") != "Failed"
+        ]
+
+    wait_for("one request", open_requests, lambda found: found == [(name, "Scheduled", True)])
 
 
 def test_a_job_moves_and_comes_back_with_every_slot_run_once(pair):
@@ -166,15 +189,29 @@ def test_it_refuses_a_target_that_is_not_fit_and_stops_nothing(pair):
 @pytest.mark.parametrize("then", ["green", "blue"])
 def test_the_command_is_killed_after_each_write(pair, then):
     records = [pair.start().deploy("first"), pair.deploy("second")]
+    ask_for_later(pair.blue, "first")
     for number in range(1, 7):
         with after_write(from_the_offer(number), kill), pytest.raises(Killed):
             pair.handover("green")
         for to in dict.fromkeys([then, "blue"]):
             pair.handover(to)
+            wait_waiting_in(pair.sites, to)
             for record in records:
                 pair.wait_runs_in(record, to)
     for record in records:
         assert_unbroken(record)
+
+
+@long
+@pytest.mark.parametrize("verb", ["patch", "create"])
+def test_a_request_is_created_once_if_the_command_is_killed_while_it_moves(pair, verb):
+    pair.start().deploy("asked", schedule=None)
+    ask_for_later(pair.blue, "asked")
+    for then in ("blue", "green"):
+        with after_write(lambda kind, _: kind == "RunRequest", kill, verb), pytest.raises(Killed):
+            pair.handover("green")
+        pair.handover(then)
+        wait_waiting_in(pair.sites, then)
 
 
 @long

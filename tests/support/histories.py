@@ -214,6 +214,14 @@ class Job:
             self._world.until(at + took)
         self.end(result, claimed, **outcome)
 
+    def own(self, owned):
+        persisted = self._progress.observed.persisted
+        accepted = replace(persisted.accepted, plan=replace(self.plan, owned=owned))
+        self._progress = reconciles.seeing(
+            self._progress, persisted=replace(persisted, accepted=accepted)
+        )
+        self._store()
+
     def edit(self, **spec):
         old, now = self.plan, self._world.now
         edited = reconciles.edited(reconciles.seeing(self._progress, now=now), **spec)

@@ -84,8 +84,10 @@ SUSPEND_REASON_ANNOTATION = f"{GROUP}/suspend-reason"
 RESUMED_BY_ANNOTATION = f"{GROUP}/resumed-by"
 REQUESTED_BY_ANNOTATION = f"{GROUP}/requested-by"
 REQUEST_REASON_ANNOTATION = f"{GROUP}/reason"
-# On a RunRequest: the name of the copy that `tickwarden handover` made in the other cluster.
-MOVED_AS_ANNOTATION = f"{GROUP}/moved-as"
+# On a RunRequest that `tickwarden handover` creates again. See clusters/requests.py.
+MOVES_TO_ANNOTATION = f"{GROUP}/moves-to"  # the UID of the JobOwnership where its copy belongs
+MOVED_AS_ANNOTATION = f"{GROUP}/moved-as"  # the name of its copy, once that exists
+COPY_OF_ANNOTATION = f"{GROUP}/copy-of"  # on that copy: the name of the request
 
 
 # On a CronJob. Users write these, except the last, which `migrate` of release 0.2.0 wrote.

@@ -9,8 +9,8 @@ from tickwarden.cli.messages import warn
 from tickwarden.cli.options import ask, timeout_option, yes_option
 from tickwarden.cli.screen import Screen, text
 from tickwarden.cli.target import Target, with_target
-from tickwarden.clusters.handover import Done, Refused, listed
-from tickwarden.oncall.errors import OncallError
+from tickwarden.clusters.handover import NAMES_IN_A_PLAN, Done, Refused, listed
+from tickwarden.oncall.errors import OncallError, UnreachableError
 from tickwarden.oncall.handover import Move, run_moves
 from tickwarden.oncall.handover_checks import Rehearsal, Survey, survey
 from tickwarden.oncall.ownership import Place, namespaces_of
@@ -45,11 +45,14 @@ def command(
     source, other = target.cluster, replace(target, context=to).cluster
     if source.server == other.server:
         raise OncallError(f"--to {to} is the cluster that the jobs come from; name the other one")
-    namespaces = namespaces_of(source) if all_namespaces else [target.namespace]
+    try:
+        namespaces = namespaces_of(source) if all_namespaces else [target.namespace]
+        surveys = [
+            survey(Place(source, n), Place(other, n), try_pods=pod_check) for n in namespaces
+        ]
+    except UnreachableError as error:
+        raise OncallError(f"{error}. If the owner is gone, use `tickwarden takeover`") from None
     screen = Screen()
-    surveys = [
-        survey(Place(source, each), Place(other, each), try_pods=pod_check) for each in namespaces
-    ]
     if not any(each.old.side.jobs or each.has_begun for each in surveys):
         where = source.context if all_namespaces else f"{target.namespace} of {source.context}"
         raise OncallError(f"there is no job to hand over in {where}; check -n and --context")
@@ -100,7 +103,8 @@ def _show_plan(screen: Screen, found: Survey) -> None:
     elif found.has_begun:
         screen.say(heading, f"finish the handover from {old.name} to {new.name}")
     else:
-        screen.say(heading, f"hand over {listed(sorted(old.jobs))} from {old.name} to {new.name}")
+        jobs = listed(sorted(old.jobs), NAMES_IN_A_PLAN)
+        screen.say(heading, f"hand over {jobs} from {old.name} to {new.name}")
     running = [job for job, it in sorted(old.jobs.items()) if it.state and it.state.active]
     staying = sorted(found.old.jobs.keys() - old.jobs.keys())
     notes = [

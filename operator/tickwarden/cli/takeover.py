@@ -5,7 +5,7 @@ import click
 from tickwarden.cli.options import ask, timeout_option, yes_option
 from tickwarden.cli.screen import Screen, text
 from tickwarden.cli.target import Target, with_target
-from tickwarden.clusters.handover import listed
+from tickwarden.clusters.handover import NAMES_IN_A_PLAN, listed
 from tickwarden.oncall.errors import OncallError
 from tickwarden.oncall.ownership import Place, Reading, namespaces_of
 from tickwarden.oncall.takeover import is_needed, take_over
@@ -22,7 +22,9 @@ from tickwarden.schedule.instants import format_instant
 )
 @click.option("--dry-run", is_flag=True, help="Only show the plan.")
 @yes_option
-@timeout_option(help="How long to wait. The controller continues with the takeover after that.")
+@timeout_option(
+    help="How long to wait after the reservation ends. The controller then continues alone."
+)
 @with_target
 def command(
     target: Target, all_namespaces: bool, force: bool, dry_run: bool, yes: bool, timeout: float
@@ -52,8 +54,13 @@ def command(
         return
     if wanted and not yes:
         ask(f"Take over in context {cluster.context}?", to="take over")
+
+    def report_wait(place: Place, until: float) -> None:
+        heading = text(f"{place.namespace}: ", "bold")
+        screen.say(heading, f"waiting for the reservation to end, at about {format_instant(until)}")
+
     failures = 0
-    for place, result in take_over(wanted, timeout, force=force):
+    for place, result in take_over(wanted, timeout, report_wait, force=force):
         heading = text(f"{place.namespace}: ", "bold")
         if isinstance(result, str):
             failures += 1
@@ -70,7 +77,7 @@ def _show_plan(screen: Screen, place: Place, found: Reading) -> None:
     if not is_needed(side):
         screen.say(heading, f"{side.name} already owns it")
         return
-    jobs, record = listed(sorted(side.record.awaited or side.jobs)), side.record
+    jobs, record = listed(sorted(side.record.awaited or side.jobs), NAMES_IN_A_PLAN), side.record
     when = "when its reservation has ended" if record.store else "with no saved state from there"
     screen.say(heading, f"take over {jobs} from {record.other or 'its owner'}, {when}")
 

@@ -19,6 +19,8 @@ def is_local(job: Object) -> bool:
 
 
 def cluster_faults(source: Side, target: Side) -> Iterator[str]:
+    if source.name == target.name:
+        yield f"both clusters have the name {source.name}; give each its own clusters.name"
     if is_too_large(gap := target.now - source.now):
         yield (
             f"the clocks of {source.name} and {target.name} are {abs(gap):.0f} s apart; fix them"
@@ -30,7 +32,10 @@ def cluster_faults(source: Side, target: Side) -> Iterator[str]:
         if fault := side.record.store_fault:
             yield f"{side.name} cannot use its store: {fault}"
     if all(stores := (source.record.store, target.record.store)) and len({*stores}) > 1:
-        yield f"{source.name} and {target.name} have different stores; set one clusters.store"
+        yield (
+            f"{source.name} has the store {stores[0]}, and {target.name} has {stores[1]}; give"
+            " both the same clusters.store"
+        )
 
 
 def job_faults(source: Side, target: Side, old: Jobs, new: Jobs) -> Iterator[str]:

@@ -16,7 +16,7 @@ from tickwarden.clusters.carrying import Job, packed, received
 from tickwarden.clusters.record import HEARTBEAT, Ownership
 from tickwarden.ledger.format.state import State
 
-NAMES_SHOWN = 5
+NAMES_SHOWN, NAMES_IN_A_PLAN = 5, 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,9 +71,9 @@ class Refused:
 Step = Save | Carry | Wait | Done | Refused
 
 
-def listed(names: list[str]) -> str:
-    more = len(names) - NAMES_SHOWN
-    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+def listed(names: list[str], most: int = NAMES_SHOWN) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def has_offered(giver: Side, taker: Side) -> bool:
@@ -141,7 +141,7 @@ def _offered(giver: Side, taker: Side) -> Ownership:
         term=max(giver.record.term, taker.record.term),
         peer=taker.record.uid,
         other=taker.name,
-        given=giver.now,
+        first_offer=giver.record.first_offer or giver.now,
         offers=giver.record.offers + 1,
         attended=giver.now,
         warms=False,
@@ -159,6 +159,7 @@ def _accepted(taker: Side, giver: Side) -> Ownership:
         other=giver.name,
         awaited=tuple(sorted(awaited)),
         takeover=None,
+        first_offer=0 if giver.record.takeover else taker.record.first_offer,
         attended=taker.now,
         warms=False,
         wants="",
@@ -184,7 +185,7 @@ def _finish(source: Side, target: Side) -> Step:
         return Carry(units)
     for name, job in sorted(target.jobs.items()):
         if name not in theirs.awaited and not job.is_invalid and not is_open(job, target.now):
-            waits.setdefault(f"waiting for {target.name} to start {{}}", []).append(name)
+            waits.setdefault(f"waiting for {target.name} to take {{}}", []).append(name)
     for name, job in sorted(source.jobs.items()):
         if name not in theirs.awaited and job.plan and not job.is_closed:
             waits.setdefault(f"waiting for {source.name} to stop {{}}", []).append(name)

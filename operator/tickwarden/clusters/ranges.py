@@ -38,6 +38,7 @@ def standing_of(
         other="" if role == "Owner" else record.other,
         recorded=bool(record.phase),
         unowned_at=record.attended + PATIENCE if is_moving else record.unowned_at,
+        takes_over_at=record.takes_over_at if record.wants else None,
         store_fault=record.store_fault,
         store_fault_at=record.store_fault_at,
     )

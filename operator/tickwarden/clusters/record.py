@@ -51,8 +51,8 @@ class Ownership(Record):
     term: int = 0  # grows with each change of owner, so that no offer is accepted twice
     peer: str = ""  # the UID of the record on the other side of the latest handover
     other: str = ""  # for people: the name of the owner, or of that other side
-    given: Instant = 0.0  # when this cluster last offered the namespace
-    offers: int = 0  # how often it has done so; see `closed_range` in ranges.py
+    offers: int = 0  # how often this cluster has offered the namespace; see ranges.py
+    first_offer: Instant = 0.0  # when it first did so, since any takeover; see requests.py
     awaited: tuple[str, ...] = ()  # the jobs whose latest state is not in this cluster
     takeover: Takeover | None = None
 
@@ -72,6 +72,7 @@ class Ownership(Record):
     store_fault: str = ""
     store_fault_at: Instant | None = None
     unowned_at: Instant | None = None  # the store shows no owner that is alive
+    takes_over_at: Slot | None = None  # as a command wants, unless the owner renews before then
 
     @property
     def is_answered(self) -> bool:

@@ -45,7 +45,8 @@ class Decision(NamedTuple):
 
 
 def decide(look: Look) -> Decision:
-    record, found = replace(look.record, store_fault="", store_fault_at=None), look.found
+    record = replace(look.record, store_fault="", store_fault_at=None, takes_over_at=None)
+    found = look.found
     if record.phase == "Owning" and record.store not in ("", look.settings.store):
         return _with_other_store(look)
     record = replace(record, store=look.settings.store)
@@ -107,6 +108,7 @@ def _taken(record: Ownership, jobs: Collection[str], now: float, how: Takeover) 
         peer="",
         awaited=tuple(sorted(jobs)),
         takeover=how,
+        first_offer=0,
         attended=round(now, 3),
         warms=False,
         wants="",
@@ -172,7 +174,7 @@ def _as_standby(look: Look, record: Ownership) -> Decision:
             return _take(look, record, int(look.now + MARGIN))
         if record.wants:
             record = replace(record, wants="", refusal=_NO_RECORD)
-        is_unknown = not found and record.phase in ("", "Lost")
+        is_unknown = not found and not is_offering  # as with a mistake in clusters.store
         since = record.unowned_at or round(look.now + RENEW_AFTER * settings.reservation, 3)
         return Decision(replace(record, unowned_at=since if is_unknown else None))
     is_over = look.unchanged_for > found.length + MARGIN and look.now > found.until + 1
@@ -181,6 +183,9 @@ def _as_standby(look: Look, record: Ownership) -> Decision:
     fails_over = settings.failover_after is not None and quiet_for > settings.failover_after
     if is_over and (record.wants or fails_over):
         return _take(look, record, found.until)
+    if record.wants:
+        ends = max(look.now + found.length + MARGIN - look.unchanged_for, found.until + 1)
+        record = replace(record, takes_over_at=look.record.takes_over_at or int(ends) + 1)
     is_silent = look.unchanged_for > UNOWNED_AFTER * found.length
     since = record.unowned_at or round(look.now, 3)
     is_still_silent = record.unowned_at and look.now > found.until  # as after a restart

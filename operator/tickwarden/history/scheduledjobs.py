@@ -22,6 +22,7 @@ from tickwarden.status.runs import instant_in
 # A result that is seen this soon after its slot can still replace `unknown`.
 TIMELY = 600.0
 MAX_NAME = 100
+LAPSED_PAUSE = 60.0  # between two looks at a job whose cluster has no reservation
 
 
 class Rules(NamedTuple):
@@ -83,6 +84,9 @@ def view_of(observed: Observed, seen: Sighting, is_asked: Callable[[Run], bool])
     plan, now, state = accepted.plan, observed.now, observed.trusted_state()
     allowance, rules = wait_ends(plan, 0) + accepted.grace, Rules.of(plan)
     overdue = int(now - allowance)
+    if plan.owned.has_lapsed(overdue):  # Another cluster may have run the later slots.
+        overdue = plan.owned.reserved or 0
+        allowance = now - overdue + LAPSED_PAUSE
     if not state and plan.owned.is_elsewhere:
         return View(0, is_elsewhere=True)
     if not state:

@@ -124,7 +124,8 @@ def _from_files(paths: str, name: str | None, act_as: ActAs | None) -> Access:
     contexts, name = merged.entries["context"], name or merged.current_context
     if name not in contexts:
         cause = f"has no context {name!r}" if name else "names no current context"
-        choice = f"pass --context with one of: {', '.join(contexts)}" if contexts else "add one"
+        how = "name" if name else "pass --context with"
+        choice = f"{how} one of these: {', '.join(contexts)}" if contexts else "add one"
         raise StartupError(f"the kubeconfig {paths} {cause}; {choice}")
     context = contexts[name].fields
     if not (cluster := merged.entries["cluster"].get(str(context["cluster"]))):

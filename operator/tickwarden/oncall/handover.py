@@ -97,7 +97,7 @@ class Move:
         elif isinstance(step, Done | Wait) and new.side.record.peer == old.side.record.uid != "":
             is_waiting = isinstance(step, Wait) and not step.for_runs
             if not is_waiting and self._move_requests(old, new) and isinstance(step, Done):
-                return Wait(f"waiting for {old.side.name} to close its requests")
+                return Wait("waiting for the open requests to move")
         return step
 
     def _carry(self, step: Carry, old: Reading, new: Reading) -> None:
@@ -116,7 +116,7 @@ class Move:
 
     def _carry_history(self, name: str, old: Reading) -> None:
         """The source's controller writes it at once when the job stops, so the wait is short."""
-        if not (job := old.side.jobs.get(name)):
+        if not (job := old.side.jobs.get(name)) or not job.plan:
             return
         key, cluster = Key(self.source.namespace, name), self.target.cluster
         give_up = time.monotonic() + _HISTORY_WAIT
@@ -126,22 +126,34 @@ class Move:
                 break
             time.sleep(PAUSE)
         if found and name in self.target.record().awaited:
-            merged = histories.carried(found, _read(stored), cluster.now())
+            merged = histories.carried(found, _read(stored), job.plan.schedule, cluster.now())
             save = cluster.replace if stored else cluster.create
             save(HISTORY, history_object(key, merged, stored))
 
     def _move_requests(self, old: Reading, new: Reading) -> bool:
-        """Returns whether the source has one that is still open."""
-        cluster, namespace = self.source.cluster, self.source.namespace
-        unfinished = cluster.list(REQUEST, namespace, labelSelector=f"!{names.RESULT_LABEL}")
-        failed = cluster.list(REQUEST, namespace, labelSelector=f"{names.RESULT_LABEL}=Failed")
-        for request in requests.to_move(failed, old.side, new.side):
-            copy = requests.copy_of(request)
-            with contextlib.suppress(ConflictError):  # An earlier command has created it.
-                self.target.cluster.create(REQUEST, copy)
-            cluster.patch(REQUEST, key_of(request), requests.moved_mark(copy))
-            self._say(f"moved the request {key_of(request).name}, as {key_of(copy).name}")
-        return any(each["spec"]["scheduledJobName"] in old.side.jobs for each in unfinished)
+        """Returns whether one may still have to move."""
+        places = {old.side.record.uid: self.source, new.side.record.uid: self.target}
+        unfinished = _requests(self.source, f"!{names.RESULT_LABEL}")
+        is_due = any(each["spec"]["scheduledJobName"] in old.side.jobs for each in unfinished)
+        for place, holder in ((self.source, old.side), (self.target, new.side)):
+            failed = _requests(place, f"{names.RESULT_LABEL}=Failed")
+            for request in requests.to_move(failed, holder, new.side):
+                key, copy = key_of(request), requests.copy_of(request)
+                if not (uid := requests.destination(request)):
+                    place.cluster.patch(REQUEST, key, requests.destination_mark(request, new.side))
+                destination = places.get(uid or new.side.record.uid)
+                if not destination:  # A third cluster may have the copy.
+                    continue
+                with contextlib.suppress(ConflictError):  # An earlier command has created it.
+                    destination.cluster.create(REQUEST, copy)
+                place.cluster.patch(REQUEST, key, requests.moved_mark(copy))
+                self._say(f"created the request {key.name} again, as {key_of(copy).name}")
+                is_due |= destination is self.source
+        return is_due or requests.is_dropping(new.side)
+
+
+def _requests(place: Place, selector: str) -> list[Object]:
+    return place.cluster.list(REQUEST, place.namespace, labelSelector=selector)
 
 
 def _read(obj: Object | None) -> History | None:

@@ -22,6 +22,7 @@ class Standing:
     other: str = ""  # the owner's name or, in a handover, that of the other side
     recorded: bool = False  # a record decided the role, so the loss of that record stops the job
     unowned_at: Instant | None = None
+    takes_over_at: Instant | None = None
     store_fault: str = ""
     store_fault_at: Instant | None = None
 

@@ -178,7 +178,7 @@ KUBECONFIGS = {
     "no contexts": ("kind: Config", "names no current context"),
     "wrong context": (
         "current-context: a\ncontexts: [{name: b, context: {cluster: c}}]",
-        "has no context 'a'; pass --context with one of: b",
+        "has no context 'a'; name one of these: b",
     ),
     "no cluster": (
         "current-context: a\ncontexts: [{name: a, context: {cluster: c}}]",

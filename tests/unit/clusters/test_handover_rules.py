@@ -5,11 +5,17 @@ from dataclasses import replace
 
 import pytest
 
-from tickwarden.clusters import carrying, histories, ranges, trials
+from tickwarden.clusters import carrying, checks, ranges, trials
 from tickwarden.clusters.carrying import Job
 from tickwarden.clusters.handover import Carry, Done, Refused, Save, Side, Wait, next_step
-from tickwarden.clusters.record import Answer, Ownership, Settings, read_ownership, with_ownership
-from tickwarden.history.record import History
+from tickwarden.clusters.record import (
+    Answer,
+    Ownership,
+    Settings,
+    Takeover,
+    read_ownership,
+    with_ownership,
+)
 from tickwarden.ledger.format.owned import Owned
 from tickwarden.ledger.format.plan import Group, Plan
 from tickwarden.ledger.format.state import Attempt, PendingRetry, Run, State, Success
@@ -246,12 +252,14 @@ def test_a_trial_pod_runs_none_of_the_jobs_code():
     assert "app" not in trial["metadata"]["labels"]
 
 
-def test_a_cluster_that_gets_its_jobs_back_keeps_the_days_before_the_takeover():
-    dates = ["2027-01-12", "2027-01-13", "2027-01-14"]
-    own = History(days=dict(zip(dates[:2], ["24 0 0 0 0 1", "9 0 0 0 0 1"], strict=True)))
-    lines = ["0 0 0 24 0 0", "4 0 0 20 0 1", "24 0 0 0 0 1"]
-    arriving = History(days=dict(zip(dates, lines, strict=True)))
+def test_two_clusters_cannot_share_a_name():
+    [fault] = checks.cluster_faults(side("east", OPEN), side("east", RESTING))
+    assert "give each its own clusters.name" in fault
 
-    days = histories.carried(arriving, own, NOW).days
 
-    assert [days[date] for date in dates] == ["24 0 0 0 0 1", *lines[1:]]
+@pytest.mark.parametrize(("takeover", "first_offer"), [(None, 5), (Takeover(until=NOW), 0)])
+def test_requests_from_before_a_takeover_do_not_move(takeover, first_offer):
+    source = side("blue", RESTING, **GIVING, takeover=takeover)
+    assert (
+        next_step(source, side("green", RESTING, first_offer=5)).record.first_offer == first_offer
+    )

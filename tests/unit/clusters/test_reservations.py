@@ -100,6 +100,21 @@ def test_a_silent_owner_is_a_problem_before_its_reservation_ends():
     assert decide(look(found, {}, quiet=220)).record.unowned_at == NOW
 
 
+@pytest.mark.parametrize(
+    ("phase", "is_problem"), [("", True), ("Standby", True), ("Giving", False)]
+)
+def test_a_standby_with_the_wrong_store_is_a_problem(phase, is_problem):
+    record = decide(look(None, {"phase": phase}, standby=True)).record
+    assert (record.unowned_at is not None) == is_problem
+
+
+def test_a_takeover_says_once_when_it_begins():
+    record = decide(look(BLUE, ASKED, quiet=100)).record
+    assert record.takes_over_at == NOW + 209
+    assert decide(replace(look(BLUE, {}, quiet=101), record=record)).record == record
+    assert decide(look(BLUE, {"takes_over_at": NOW})).record.takes_over_at is None
+
+
 def header(**fields):
     return json.dumps(encode(BLUE) | fields).encode()
 

@@ -14,6 +14,7 @@ from tickwarden.history.record import MAX_BYTES, Stretch
 from tickwarden.kube.cronjob_kinds import CRONJOB, CRONJOB_RUN
 from tickwarden.kube.errors import ApiError
 from tickwarden.kube.kinds import JOB, REQUEST
+from tickwarden.ledger.format.owned import Owned
 from tickwarden.ledger.format.state import Request, Run, stored_bytes
 from tickwarden.ledger.rules.history import add_run
 from tickwarden.ledger.rules.queue import admit
@@ -74,6 +75,19 @@ def test_a_single_replica_writes_before_it_stops_and_a_crash_leaves_unknown(grac
     job.edit(suspend=True)
     world.settle()
     assert world.counts == counts
+
+
+def test_a_cluster_that_is_cut_off_counts_no_slot_after_its_reservation_as_missed():
+    world = World()
+    job = Job(world)
+    job.own(Owned(reserved=NOW + 2 * HOUR))
+    job.run(HOUR)
+    world.until(9 * HOUR)
+    assert world.counts == (1, 0, 1, 0)
+    job.own(Owned(reserved=NOW + 10 * HOUR))  # No other cluster has taken over.
+    job.run(9 * HOUR)
+    world.settle()
+    assert world.counts == (2, 0, 7, 0)
 
 
 def test_what_only_the_standby_saw_replaces_unknown_when_it_leads():

@@ -15,8 +15,8 @@ _DROPPED = {
     "NotOwned": ("NotOwned", "This cluster does not own the job; ask in the one that does"),
     HANDED_OVER: (
         HANDED_OVER,
-        "Another cluster got the job before this request began. `tickwarden handover` creates it"
-        " again there; after a takeover, do that yourself",
+        "This cluster gave up the job before this request began. A handover creates it again in"
+        " the owner when it finishes; after a takeover, do that yourself",
     ),
     "DropOldest": ("Dropped", "The queue was full, and spec.requests.whenFull is DropOldest"),
     "DropNewest": ("Dropped", "The queue was full, and spec.requests.whenFull is DropNewest"),

@@ -41,7 +41,12 @@ def standby(observed: Observed, standing: Standing) -> Finding:
     }.get(standing.role, f"The namespace belongs to {other}. {_this(standing)} stands by.")
     if observed.state and observed.state.active:
         detail += " A run is still in progress here."
-    return finding(OTHER_CLUSTER, observed.key, detail)
+    return finding(OTHER_CLUSTER, observed.key, detail + _takeover(observed, standing))
+
+
+def _takeover(observed: Observed, standing: Standing) -> str:
+    at = standing.takes_over_at
+    return f" A takeover was asked for, and begins at about {observed.at(at)}." if at else ""
 
 
 def no_owner(observed: Observed) -> Iterator[Finding]:
@@ -59,7 +64,8 @@ def _why_unowned(observed: Observed, standing: Standing) -> Finding:
     if standing.role == "Lost":
         detail = standby(observed, standing).detail
     elif standing.recorded:
-        detail = f"The owner, {other}, has stopped renewing its reservation."
+        detail = f"The owner, {other}, has stopped renewing its reservation, or has another store."
+        detail += _takeover(observed, standing)
     else:
         detail = "No cluster has reserved the namespace in the store."
     return finding(NO_OWNER, observed.key, detail)

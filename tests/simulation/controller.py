@@ -70,6 +70,8 @@ class Controller:
             state = ownership.skip_foreign_slots(old.plan, new.plan, state, now)
         if old and state and restarts_count(old, new):
             state = edits.switch_schedule(old.plan, new.plan, state)
+        elif old and state:
+            state = edits.switch_calendars(old.plan, new.plan, state, now)
         return partial(self._update, ledger, persisted, now, state)
 
     def _state_write(self, ledger):

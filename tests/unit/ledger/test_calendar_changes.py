@@ -10,7 +10,7 @@ from tickwarden.ledger.format.plan import After, Group, Misfire, decode_plan, en
 from tickwarden.ledger.rules.calendar_changes import MAX_CARRIED, carry_over, miss_overflow
 from tickwarden.ledger.rules.claims import next_due
 from tickwarden.ledger.rules.dependencies import Upstream, follow
-from tickwarden.ledger.rules.edits import retire_schedule
+from tickwarden.ledger.rules.edits import retire_schedule, switch_calendars
 from tickwarden.ledger.rules.sleep import wake_time
 from tickwarden.schedule.stored import write_dates
 from tickwarden.status.persisted import Accepted, PersistedState, accept, deadline
@@ -150,6 +150,12 @@ def test_a_slot_that_the_freeze_moves_runs_only_once():
 def test_an_edit_of_the_schedule_still_records_a_carried_slot():
     state = retire_schedule(change(job(), 100, TODAY), IDLE, NOON + 200)
     assert missed(state) == [(60, 1, "Edited")]
+
+
+def test_a_slot_that_opens_after_a_recovery_has_passed_it_is_counted():
+    old, recovered = under(job(), TODAY), replace(IDLE, watermark=NOON + 63)
+    state = switch_calendars(old, change(old, 55, state=recovered), recovered, NOON + 55)
+    assert (missed(state), state.watermark) == ([(60, 1, "Edited")], NOON + 63)
 
 
 def test_slots_that_are_too_many_to_carry_are_counted():

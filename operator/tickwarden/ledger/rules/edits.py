@@ -7,6 +7,7 @@ from tickwarden.ledger.format import reasons
 from tickwarden.ledger.format.plan import Plan
 from tickwarden.ledger.format.snapshot import Snapshot
 from tickwarden.ledger.format.state import State
+from tickwarden.ledger.rules.calendar_changes import miss_overflow
 from tickwarden.ledger.rules.history import miss_until
 from tickwarden.ledger.rules.recovery import (
     COPIED_LEDGER,
@@ -60,16 +61,23 @@ def retire_schedule(old: Plan, state: State, now: float) -> State:
 
 
 def switch_schedule(old: Plan, new: Plan, state: State) -> State:
-    """Retire `old` at `new.since`, and count the slots of `new` that are too late already.
+    """Retire `old` at `new.since`, and count the slots of `new` that are too late already."""
+    return _miss_passed(old, new, retire_schedule(old, state, new.since), new.since)
 
-    A recovery, or a worker whose clock is a little fast, leaves the watermark ahead of now.
-    """
-    state = retire_schedule(old, state, new.since)
+
+def switch_calendars(old: Plan, new: Plan, state: State, now: float) -> State:
+    """For a new plan whose own schedule is the same."""
+    state = miss_overflow(old, new, state)
+    return state if old.timetable == new.timetable else _miss_passed(old, new, state, now)
+
+
+def _miss_passed(old: Plan, new: Plan, state: State, now: float) -> State:
+    """A recovery, or a worker whose clock is a little fast, leaves the watermark ahead of now."""
     watermark = state.watermark
-    if watermark > new.since + IMPOSSIBLE_LEAD:
+    if watermark > now + IMPOSSIBLE_LEAD:
         return state
     why = "the job was edited or resumed when its ledger was already past this slot"
-    for slot in takewhile(lambda slot: slot <= watermark, new.schedule.upcoming(new.since)):
+    for slot in takewhile(lambda slot: slot <= watermark, new.schedule.upcoming(now)):
         if old.suspended or not old.schedule.count(slot - 1, slot):
             state = miss_until(new, replace(state, watermark=slot - 1), slot, reasons.EDITED, why)
     return replace(state, watermark=watermark)

@@ -16,11 +16,11 @@ from tickwarden.ledger.format.codec import LedgerError, encode
 from tickwarden.ledger.format.owned import ALL_SLOTS
 from tickwarden.ledger.format.plan import Plan, decode_plan, encode_plan
 from tickwarden.ledger.format.state import State
-from tickwarden.ledger.rules.calendar_changes import miss_overflow
 from tickwarden.ledger.rules.edits import (
     adopted_state,
     newborn_state,
     replacement_state,
+    switch_calendars,
     switch_schedule,
     unrestored_state,
 )
@@ -179,9 +179,11 @@ def next_ledger(observed: Observed, persisted: PersistedState) -> Object:
         found = observed.snapshot(_written_plan(observed))
         state = adopted_state((old or new).plan, found, observed.now)
     if old and new and state:
-        change = switch_schedule if restarts_count(old, new) else miss_overflow
         state = skip_foreign_slots(old.plan, new.plan, state, observed.now)
-        state = change(old.plan, new.plan, state)
+        if restarts_count(old, new):
+            state = switch_schedule(old.plan, new.plan, state)
+        else:
+            state = switch_calendars(old.plan, new.plan, state, observed.now)
     if state and state != observed.state:
         ledger["state"] = encode(state)
     return ledger

@@ -37,7 +37,8 @@ signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
 key = f"{os.environ['POD']}-{os.getpid()}"
 record("start", next_count(), key)
 ping()
-signal.sigwait([signal.SIGTERM])
+while not signal.sigtimedwait([signal.SIGTERM], 1):
+    record("beat", key=key)
 time.sleep(2)
 record("end", key=key)
 """

@@ -1,6 +1,7 @@
 """The installed controllers share a store, with the default reservation of five minutes."""
 
 import contextlib
+import itertools
 import json
 import os
 import subprocess
@@ -86,7 +87,11 @@ def test_the_standby_takes_over_from_an_owner_that_is_cut_off(clusters, seaweed,
     for name, record in clusters.records.items():
         assert sites_of(record) == ["blue", "green", "blue"], name
         record.assert_no_slot_twice()
-        record.assert_no_overlap()
+        if name == "app":  # It is killed when the reservation ends, so it records no end.
+            turns = [key for key, _ in itertools.groupby(each.key for each in record.entries())]
+            assert len(turns) == len(set(turns)), record.text()
+        else:
+            record.assert_no_overlap()
     first, last = (day_date(int(time.time() // DAY) + days) for days in (-1, 1))
     rows = clusters.cli.json("report", "--context", "blue", f"--from={first}", f"--to={last}")
     [succeeded] = [row["succeeded"] for row in rows if row["name"] == "job"]

@@ -24,18 +24,19 @@ class Books:
         self._world = world
         self._forgotten_attempts = set()
         self._blind_spots = []  # [after, until] of the slots that a lost ledger cannot know
-        self._highest = 0.0
+        self._highest = self._decided = 0.0
         self._old_plan_from = math.inf
         self._eras = []  # (after, plan): the plan that decides the slots after that instant
 
     def on_plan(self, plan, decided):
         earlier = self.plans[-1][1] if self.plans else None
         self.plans.append((self._world.now, plan))
+        self._decided = decided
         if not earlier or not same_schedule(earlier, plan):
             self._eras = [(min(at, plan.since), each) for at, each in self._eras]
             self._eras.append((plan.since, plan))
         elif earlier.timetable != plan.timetable:
-            # A calendar cannot open a slot that the ledger is already past.
+            # A slot that a calendar opens behind the watermark is left to `_born_late`.
             self._eras.append((max(decided, self._highest, self._eras[-1][0]), plan))
 
     def due(self, after, until):
@@ -138,13 +139,11 @@ class Books:
             raise Violation("truthful", f"counted {dict(+counted)}, which no process did")
 
     def _born_late(self, old_plan, plan, state):
-        """The slots that an edit adds behind the watermark."""
+        """The slots that an edit, or a change of calendar, adds behind the watermark."""
         if plan is None or old_plan == plan or len(self.plans) < 2:
             return set()
         earlier = self.plans[-2][1]
-        if same_schedule(earlier, plan):
-            return set()
-        span = plan.since, state.watermark
+        span = self._decided if same_schedule(earlier, plan) else plan.since, state.watermark
         return set(slots_of(plan, *span)) - set(slots_of(earlier, *span))
 
     def _check_missed(self, old, new, born_late):

@@ -9,6 +9,8 @@ dir=${CLUSTER_DIR:-$state/$name}
 tools=${CLUSTER_TOOLS:-$state/cluster-tools}
 export PATH=$root/.venv/bin:$tools/bin:$PATH KUBECONFIG=$dir/kubeconfig
 unset HELM_KUBECONTEXT HELM_KUBEAPISERVER HELM_KUBETOKEN
+# The tests start hundreds of processes, and without cached bytecode each start takes twice as long.
+unset PYTHONDONTWRITEBYTECODE
 
 say() { echo "==> $*" >&2; }
 

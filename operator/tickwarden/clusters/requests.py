@@ -48,8 +48,8 @@ def _awaits_copy(request: Object) -> bool:
 
 def is_dropping(side: Side) -> bool:
     """Whether its controller has yet to fail a request that it took out of a queue."""
-    queues = (job.state.requests for job in side.jobs.values() if job.state)
-    return any(entry.dropped_for == "NotOwned" for queue in queues for entry in queue)
+    entries = (entry for job in side.jobs.values() if job.state for entry in job.state.requests)
+    return any(entry.dropped_for == "NotOwned" and not entry.begun for entry in entries)
 
 
 def destination(request: Object) -> str | None:

@@ -100,11 +100,11 @@ def _saved_state(evidence: Evidence) -> Iterator[str]:
 
 
 def _history(evidence: Evidence) -> Iterator[str]:
-    ends = evidence.marked("end")
-    totals = {result: count for result, count in evidence.totals.items() if count}
+    ends, last_due = evidence.marked("end"), _due_at_the_end(evidence)
+    totals = dict(Counter(evidence.totals) - Counter(Missed=sum(r["count"] for r in last_due)))
     if totals != {"Succeeded": len(ends)}:
         yield f"the job completed {len(ends)} runs, but its totals are {totals}"
-    if (listed := len(evidence.histories[-1])) != min(len(ends), HISTORY_LIMIT):
+    if (listed := len(evidence.histories[-1])) != min(len(ends) + len(last_due), HISTORY_LIMIT):
         yield f"the job completed {len(ends)} runs, but its history has {listed}"
     # A rollback removes the fields that the release lacks, so the first history sets the fields.
     fields = {field for run in evidence.histories[0] for field in run}
@@ -115,6 +115,13 @@ def _history(evidence: Evidence) -> Iterator[str]:
             is_kept = {field: run.get(field) for field in fields} in kept
             if run["result"] != "Running" and not (is_kept or has_aged_out):
                 yield f"the history lost or changed {run}"
+
+
+def _due_at_the_end(evidence: Evidence) -> list[dict[str, Any]]:
+    """The trial ends with a suspension, which can come between a slot and the start of its run."""
+    last = max((mark.key for mark in evidence.marked("start") if not mark.item), default="")
+    missed = (run for run in evidence.histories[-1] if run["result"] == "Missed")
+    return [run for run in missed if run["reason"] == "Edited" and run["key"] > last]
 
 
 def _began(run: dict[str, Any]) -> str:

@@ -38,6 +38,12 @@ def evidence_of(*keys, **changes):
     return dataclasses.replace(clean, **changes)
 
 
+def with_missed(key, reason):
+    missed = history(key, result="Missed", reason=reason, count=1)
+    histories, totals = [history(A), missed + history(A, REQUEST, B)], {"Succeeded": 3, "Missed": 1}
+    return evidence_of(A, REQUEST, B, histories=histories, totals=totals)
+
+
 KEYS = (A, REQUEST, B, C)
 MARKS = whole_runs(*KEYS)
 MANY = [f"app-{n:03}" for n in range(HISTORY_LIMIT + 1)]
@@ -49,6 +55,7 @@ CLEAN = {
     "a mode with no saved state": evidence_of(
         *KEYS, marks=[mark._replace(saved="") for mark in MARKS], has_saved_state=False
     ),
+    "a slot that is due when the trial ends": with_missed(C, "Edited"),
     "a running run ends": evidence_of(
         *KEYS, histories=[history(A, result="Running"), history(*KEYS)]
     ),
@@ -60,9 +67,12 @@ CLEAN = {
     ),
 }
 
+MISSED = "the job completed 3 runs, but its totals are {'Succeeded': 3, 'Missed': 1}"
 BROKEN = {
     "nothing ran": (evidence_of(), "the job recorded no whole run"),
     "only a request ran": (evidence_of(REQUEST), "no slot ran"),
+    "an earlier slot is missed": (with_missed(A, "Edited"), MISSED),
+    "the last slot is missed for another reason": (with_missed(C, "NotStartedInTime"), MISSED),
     "a doubled slot": (evidence_of(A, REQUEST, B, B, C), f"{B} started 2 times"),
     "a lost slot": (evidence_of(A, REQUEST, C), "the slot 2027-01-01T00:00:05Z never ran"),
     "a run that is cut off": (evidence_of(*KEYS, marks=MARKS[:1] + MARKS[2:]), f"{A} was cut off"),

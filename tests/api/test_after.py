@@ -45,6 +45,7 @@ def test_a_diamond_runs_in_order_and_each_run_is_told_what_it_followed(jobs, sta
         assert all(float(each.record.entries("end")[0].detail) < float(began) for each in before)
 
 
+@pytest.mark.long
 def test_one_retry_of_the_first_job_lets_the_chain_finish(cli, jobs, start_worker, page, dashboard):
     first = jobs.create(f"{RUN}; ! first", schedule=NEVER_SOON)
     second = jobs.create(RUN, schedule=NEVER_SOON, after=after(first))

@@ -107,6 +107,7 @@ def create(jobs, **fields):
     return jobs.create(mode="Job", schedule=NEVER_SOON, retry={"limit": 0}, **fields)
 
 
+@pytest.mark.long
 def test_slow_logs_hold_up_no_other_job(node, jobs):
     slow = [create(jobs) for _ in range(CONCURRENT_RECONCILES + 1)]
     for number, job in enumerate(slow):
@@ -168,6 +169,7 @@ def test_logs_finds_the_pod_that_replaced_the_runs_pod(node, jobs):
     assert node.cli("logs", job.name).stdout == "log of second\n"
 
 
+@pytest.mark.long
 def test_a_notification_waits_for_the_output_that_it_is_to_include(node, jobs):
     job = create(jobs, alerts={"includeOutput": True})
     fail(job, "slow")

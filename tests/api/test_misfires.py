@@ -3,6 +3,8 @@
 import time
 from datetime import UTC, datetime
 
+import pytest
+
 from tests.support.jobs import NEVER_SOON
 from tests.support.slots import aged, epoch, schedule_soon
 from tests.support.wait import stays, wait_for
@@ -44,6 +46,7 @@ def test_six_slots_with_no_worker(jobs, controller, start_worker):
     assert "misfire.policy is Skip" in made[2].wait_run("Missed")["message"]
 
 
+@pytest.mark.long
 def test_everything_is_off_for_480_slots(
     kube, jobs, fresh_namespace, start_controller, start_worker
 ):

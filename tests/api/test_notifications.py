@@ -161,6 +161,7 @@ def test_jobs_that_break_together_give_one_digest(cronjobs, hooks, configure, st
     assert hook.messages == [digest]
 
 
+@pytest.mark.long
 def test_a_slot_that_waited_in_vain_names_the_first_job_of_its_chain(jobs, hooks, configure, start):
     configure(hooks[0].json_url)
     start()

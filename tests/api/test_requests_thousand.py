@@ -71,6 +71,7 @@ def test_wait_loses_none_keeps_their_order_and_starves_no_other_job(jobs, start_
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.long
 def test_a_drop_rule_fails_just_the_right_ones(jobs, start_worker, controller, when_full, kept):
     job = create_job(jobs, when_full)
 

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from tests.support.calendars import Calendar, today_and_tomorrow
 from tests.support.wait import stays, wait_for
 from tickwarden.schedule.instants import parse_instant
@@ -9,6 +11,7 @@ from tickwarden.schedule.instants import parse_instant
 GRACE = 8
 
 
+@pytest.mark.long
 def test_closing_today_stops_a_job_with_no_alert_and_reopening_makes_up_for_nothing(
     jobs, kube, namespace
 ):

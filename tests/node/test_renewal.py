@@ -45,6 +45,7 @@ def test_a_lock_that_a_crash_leaves_hides_no_later_failure(jobs):
     job.wait_condition("Ready")  # although each pod goes before its probe has passed
 
 
+@pytest.mark.long
 def test_a_rotated_secret_arrives_and_the_pod_is_ready_before_the_slot(jobs, kube, namespace):
     name = unique_name("secret")
     kube.apply(manifest("Secret", name, namespace, stringData={"V": "old"}))

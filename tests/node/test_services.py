@@ -78,6 +78,7 @@ def apscheduler(kube, namespace):
     kube.delete("ConfigMap", namespace, name)
 
 
+@pytest.mark.long
 def test_apscheduler_never_runs_in_two_pods(jobs, install, apscheduler):
     container = node_python(install, APSCHEDULER, PYTHONPATH="/libs/libs.zip")
     job = jobs.create(

@@ -51,6 +51,7 @@ def secret(kube, namespace):
     secret.delete()
 
 
+@pytest.mark.long
 def test_each_run_has_a_new_secret_and_a_new_dump_and_the_saved_state(jobs, secret):
     mounts = {"volumeMounts": [{"name": "dump", "mountPath": "/dump"}]}
     dump = {"name": "dump", "image": "local/busybox:1", "command": ["mktemp", "-p", "/dump"]}

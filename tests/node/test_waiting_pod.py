@@ -135,6 +135,7 @@ def test_a_plain_sidecar_serves_a_run_that_drains(jobs):
     assert job.record.wait("end")[0].detail == "alive"
 
 
+@pytest.mark.long
 def test_a_claim_is_free_between_runs(jobs, create):
     size = {"storage": "1Mi"}
     shape = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}

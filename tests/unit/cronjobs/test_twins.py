@@ -77,6 +77,16 @@ def test_the_first_slot_after_a_suspension(twin, jobs, first):
     assert replace(look.plan, owned=look.owned).slot_after(0) == NOON + first
 
 
+@pytest.mark.parametrize(
+    ("until", "first"),
+    [pytest.param(-1, 60, id="it was given back"), pytest.param(0, 0, id="it is still ours")],
+)
+def test_a_reserved_slot_that_has_lost_its_mark_and_has_no_job(until, first):
+    before, owned = replace(WAS_ACTIVE, reserved=NOON), replace(STANDBY, until=NOON + until)
+    look, _ = settled(look_at(cronjob(0, suspend=True, edited=20), 21, before=before, owned=owned))
+    assert replace(look.plan, owned=look.owned).slot_after(0) == NOON + first
+
+
 def test_only_a_reservation_extends_the_range_and_only_to_the_next_slot_of_either():
     look, _ = settled(look_at(cronjob(suspend=True, edited=-9), -9, cron="*/20 * * * * ?"))
     assert handover.reservation(look) == (RESERVING_MANAGER, NOON)

@@ -70,8 +70,7 @@ def follow(look: Look) -> Look:
             vanished=vanished,
             settled=False,
         )
-    # The second test is for a cluster in which someone has cleared the fields' managers.
-    if cronjob and not cronjob.is_taken and cronjob.cronjob.last_schedule != before.reserved:
+    if cronjob and not cronjob.is_taken and not _shows_our_slot(look, cronjob):
         look = look.with_twin(ran=max(before.ran, cronjob.cronjob.last_schedule or 0))
     if cronjob and cronjob.is_active:
         look = look.with_twin(stopped=None, vanished=False, jobs=()).with_range(revision=generation)
@@ -86,6 +85,13 @@ def follow(look: Look) -> Look:
         ends = [int(now) - 1, look.owned.until or LAST_INSTANT]
         return look.with_range(until=min(ends))
     return look
+
+
+def _shows_our_slot(look: Look, cronjob: Clockwork) -> bool:
+    """For a cluster in which someone has cleared the fields' managers."""
+    reserved = look.twin.reserved
+    was_given_back = look.owned.limit(reserved) < reserved
+    return cronjob.cronjob.last_schedule == reserved and not was_given_back
 
 
 def _last_own_second(look: Look, cronjob: Clockwork) -> int:

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.cronjobs import job_status
+from tests.support.cronjobs import end_job
 from tests.support.jobs import NEVER_SOON
 from tests.support.requests import ask
 from tests.support.velero import EXCLUDED, ORDER, Backup, destroy
@@ -50,10 +50,7 @@ def end_first_job(job):
     resumed = wait_for(
         "a Job", lambda: [j for j in job.labelled("Job") if not j["spec"]["suspend"]]
     )
-    status = job_status("Complete", time.time(), started=time.time())
-    job.kube.patch(
-        "Job", job.namespace, resumed[0]["metadata"]["name"], {"status": status}, "status"
-    )
+    end_job(job.kube, job.namespace, resumed[0]["metadata"]["name"], "Complete")
 
 
 def let_slots_pass(count):

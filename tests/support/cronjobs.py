@@ -71,6 +71,13 @@ def job_status(result=None, ended=None, reason="BackoffLimitExceeded", *, starte
     return status | {"conditions": conditions, "failed": 1}
 
 
+def end_job(kube, namespace, name, result, reason="BackoffLimitExceeded"):
+    status = job_status(result, time.time(), reason, started=time.time())
+    if kube.minor_version() < 31:  # Its Job controller sets no condition before the last.
+        status["conditions"] = status["conditions"][-1:]
+    kube.patch("Job", namespace, name, {"status": status}, "status")
+
+
 def stored_job(
     slot,
     result=None,
@@ -161,10 +168,7 @@ class LiveCronJob:
         return name
 
     def end_job(self, name, result, reason="BackoffLimitExceeded"):
-        status = job_status(result, time.time(), reason, started=time.time())
-        if self.kube.minor_version() < 31:  # Its Job controller sets no condition before the last.
-            status["conditions"] = status["conditions"][-1:]
-        self.kube.patch("Job", self.namespace, name, {"status": status}, "status")
+        end_job(self.kube, self.namespace, name, result, reason)
 
     def delete(self):
         self.kube.delete("CronJob", self.namespace, self.name)

@@ -17,6 +17,7 @@ from tests.support.dashboard import (  # noqa: E402, F401
 )
 from tests.support.describe import describe_job  # noqa: E402
 from tests.support.jobs import Jobs  # noqa: E402
+from tests.support.seaweed import Seaweed  # noqa: E402
 
 NO_SKIP = "TICKWARDEN_TEST_NO_SKIP"
 EVIDENCE = pytest.StashKey[list]()
@@ -88,3 +89,10 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.section(f"{len(reasons)} TESTS DID NOT RUN", "!", yellow=True, bold=True)
         for reason in sorted(set(reasons)):
             terminalreporter.line(f"{reasons.count(reason)} x {reason}", yellow=True)
+
+
+@pytest.fixture(scope="module")
+def seaweed(tmp_path_factory):
+    server = Seaweed(tmp_path_factory.mktemp("seaweed"))
+    yield server
+    server.kill()

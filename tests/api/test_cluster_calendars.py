@@ -116,7 +116,7 @@ def freeze_all(create_calendar, jobs):
     return freeze
 
 
-@pytest.mark.parametrize("waits_for", ["after", pytest.param("group", marks=pytest.mark.long)])
+@pytest.mark.parametrize("waits_for", ["after", "group"])
 @pytest.mark.long
 def test_a_waiting_slot_is_held_through_a_freeze_and_then_runs_once(
     controller, kube, jobs, start_worker, create_calendar, waits_for

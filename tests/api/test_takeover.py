@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.support.relay import Relay
-from tests.support.seaweed import BUCKET, Seaweed, store_variables
+from tests.support.seaweed import BUCKET, store_variables
 from tests.support.sites import assert_unbroken, counts_of, sites_of
 from tests.support.wait import stays, wait_for
 from tickwarden.schedule.instants import parse_instant
@@ -16,13 +16,6 @@ from tickwarden.schedule.instants import parse_instant
 pytestmark = pytest.mark.long
 
 TAKEOVER = ("takeover", "--context", "green", "--yes")
-
-
-@pytest.fixture(scope="module")
-def seaweed(tmp_path_factory):
-    server = Seaweed(tmp_path_factory.mktemp("seaweed"))
-    yield server
-    server.kill()
 
 
 @pytest.fixture

@@ -13,20 +13,13 @@ import pytest
 from tests.support.jobs import Job
 from tests.support.process import Process
 from tests.support.relay import Relay
-from tests.support.seaweed import BUCKET, Seaweed, store_variables
+from tests.support.seaweed import BUCKET, store_variables
 from tests.support.sites import counts_of, sites_of
 from tests.support.tools import ROOT, program
 from tests.support.wait import wait_for
 from tickwarden.schedule.zones import DAY, day_date
 
 NODE, PORT = "10.88.0.1", 8333
-
-
-@pytest.fixture
-def seaweed(tmp_path_factory):
-    server = Seaweed(tmp_path_factory.mktemp("seaweed"))
-    yield server
-    server.kill()
 
 
 @pytest.fixture

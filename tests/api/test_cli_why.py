@@ -14,6 +14,8 @@ from tests.support.jobs import NEVER_SOON
 from tests.support.kube import manifest
 from tests.support.wait import wait_for
 
+RED = re.compile(r"\x1b\[[0-9;]*31m")
+
 
 @pytest.fixture
 def cli(kube, namespace, controller):
@@ -67,10 +69,10 @@ def test_an_invalid_spec_is_named_and_its_text_stays_text(jobs, cli):
     for command in (["list"], ["why", job.name]):
         shown = cli(*command, env=TERMINAL).stdout
         plain = re.sub(r"\x1b\[[0-9;]*m", "", shown)
-        assert "31m" in shown
+        assert RED.search(shown)
         assert "\x1b" not in plain
         assert all(len(line) <= 80 or "--kubeconfig" in line for line in plain.splitlines())
-        assert "31m" not in cli(*command, env=TERMINAL | {"NO_COLOR": "1"}).stdout
+        assert not RED.search(cli(*command, env=TERMINAL | {"NO_COLOR": "1"}).stdout)
 
 
 def test_a_frozen_holder_is_told_from_a_long_run(jobs, cli, start_worker):

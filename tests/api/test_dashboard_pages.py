@@ -108,7 +108,7 @@ def test_the_timeline_shades_closed_days_and_has_no_slot_in_them(page, dashboard
     job = jobs.create(schedule="0 12 * * *", calendarNames=["office"])
     calendar = Calendar(job.kube, job.namespace, "office", closedDates=[str(day)])
     page.goto(dashboard.link)
-    page.get_by_role("link", name="7d").click()
+    page.get_by_role("link", name="7d", exact=True).click()
 
     expect(page.locator(".lane .closed")).to_have_text([f"Closed {day}: closedDates"])
     expect(page.locator(".lane .slot")).to_have_count(6)

@@ -10,12 +10,11 @@ from hack.monitoring import RULES, Targets, monitor
 from tests.support.cli import Cli, cli_with_rights, may
 from tests.support.controller import Controller
 from tests.support.dashboard import section
-from tests.support.jobs import build_job
+from tests.support.jobs import NEVER_SOON, build_job
 from tests.support.kube import manifest
 from tests.support.tools import exported
 from tests.support.wait import wait_for
 
-YEARLY = "0 0 1 1 *"
 FAILING = "tickwarden_cronjob_failing"
 
 
@@ -31,7 +30,7 @@ def shared_controller(kube, namespace, tmp_path_factory):
 
 
 def failed(cronjobs, **fields):
-    cronjob = cronjobs.create(YEARLY, **fields)
+    cronjob = cronjobs.create(NEVER_SOON, **fields)
     job = cronjob.start_job(time.time())
     cronjob.end_job(job, "Failed", "DeadlineExceeded")
     return cronjob, job
@@ -44,7 +43,7 @@ def test_a_stopped_controller_manager_alerts_until_a_run_succeeds(
     quiet = [
         cronjobs.create("@every 1s", notes={"grace": "1s"}, suspend=True),
         cronjobs.create("@every 1s", notes={"grace": "1s", "watch": "false"}),
-        cronjobs.create(YEARLY, notes={"grace": "1s"}),
+        cronjobs.create(NEVER_SOON, notes={"grace": "1s"}),
     ]
     quiet[2].set_status(lastSuccessfulTime="2026-01-01T00:00:00Z")
     late = cronjobs.create("@every 2s", notes={"grace": "1s"})
@@ -61,7 +60,7 @@ def test_a_stopped_controller_manager_alerts_until_a_run_succeeds(
             query = totals[title].replace("$namespace", late.namespace).replace("$job", ".+")
             monitoring.wait_for_series(f"({query}) == {count}")
 
-        late.edit(schedule=YEARLY)
+        late.edit(schedule=NEVER_SOON)
         late.end_job(late.start_job(time.time()), "Complete")
         monitoring.wait_for_alert("TickwardenCronJobRunMissing", "resolved", **late.labels)
         assert [alert for each in quiet for alert in monitoring.delivered(**each.labels)] == []
@@ -110,7 +109,7 @@ def test_audit_needs_only_to_read_and_says_what_it_could_not(
     kube, cronjobs, fresh_namespace, tmp_path
 ):
     cronjob, job = failed(cronjobs, namespace=fresh_namespace)
-    cronjobs.create(YEARLY, namespace=fresh_namespace, name="a-new-one")
+    cronjobs.create(NEVER_SOON, namespace=fresh_namespace, name="a-new-one")
     reader = cli_with_rights(
         kube, fresh_namespace, tmp_path, may("get list", "cronjobs jobs pods events")
     )

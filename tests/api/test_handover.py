@@ -286,7 +286,7 @@ def test_a_retry_and_a_waiting_request_move_and_a_job_of_every_cluster_stays(pai
         return sorted(each.get("status", {}).get("reason", "") for each in requests)
 
     for site in pair.sites:
-        CronJobs(site.kube, pair.namespace).create("0 0 1 1 *", name="plain")
+        CronJobs(site.kube, pair.namespace).create(NEVER_SOON, name="plain")
         ask(site, "in-git", notBefore=format_instant(time.time() + 3600))
     wait_for("a refusal", lambda: reasons(pair.green) == ["NotOwned"])
     first, *_ = failing.wait("start")

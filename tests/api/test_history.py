@@ -24,8 +24,6 @@ from tickwarden.ledger.format.codec import encode
 from tickwarden.ledger.format.output import output_of
 from tickwarden.ledger.format.state import Run
 
-YEARLY = "0 0 1 1 *"
-
 
 def day(offset):
     return (datetime.now(UTC) + timedelta(offset)).date().isoformat()
@@ -49,7 +47,7 @@ def run_and_delete(cronjob, slot, result):
 def test_a_cronjobs_deleted_jobs_are_reported_also_after_it_is_gone(
     kube, fresh_namespace, start_controller, tmp_path
 ):
-    cronjob = CronJobs(kube, fresh_namespace).create(YEARLY, name="007")
+    cronjob = CronJobs(kube, fresh_namespace).create(NEVER_SOON, name="007")
     controller = start_controller(fresh_namespace, "--watch-cronjobs")
     controller.wait_metric("tickwarden_controller_leader", bool)
     run_and_delete(cronjob, time.time() - 120, "Complete")
@@ -136,7 +134,7 @@ def test_a_damaged_history_is_set_aside_and_one_with_no_job_goes_after_30_days(
 
     cli = Cli(kube.kubeconfig, fresh_namespace)
     for name in ("damaged", "back"):
-        CronJobs(kube, fresh_namespace).create(YEARLY, name=name)
+        CronJobs(kube, fresh_namespace).create(NEVER_SOON, name=name)
     plant("damaged", spec={"version": 1, "days": []})
     for name, days in {"back": 40, "kept": 29, "old": 31, "unmarked": None}.items():
         plant(name, days)
@@ -187,8 +185,8 @@ def test_a_cronjobs_output_is_read_before_its_pod_goes_unless_it_opts_out(
     with contextlib.closing(Front(kube, context)) as front:
         front.intercept, cronjobs = serve_log, CronJobs(kube, fresh_namespace)
         private, cronjob = (
-            cronjobs.create(YEARLY, notes={"keep-output": "false"}),
-            cronjobs.create(YEARLY),
+            cronjobs.create(NEVER_SOON, notes={"keep-output": "false"}),
+            cronjobs.create(NEVER_SOON),
         )
         options = "--watch-cronjobs", "--keep-cronjob-output"
         controller = start_controller(

@@ -11,10 +11,10 @@ import yaml
 
 from tests.support.cli import Cli, kubeconfig_with_rights, may
 from tests.support.cronjobs import build_cronjob
+from tests.support.jobs import NEVER_SOON
 from tests.support.tools import unique_name
 from tests.support.wait import wait_for
 
-YEARLY = "0 0 1 1 *"
 MIGRATION = "tickwarden.dev/migration"
 
 
@@ -39,11 +39,11 @@ def is_untouched(cronjob):
 def test_the_others_move_when_some_cannot_and_can_move_again_after_a_rollback(
     cli, cronjobs, jobs, controller
 ):
-    good = cronjobs.create(YEARLY, notes={"grace": "15m", "notify": "Payments, ops"})
-    paused = cronjobs.create(YEARLY, suspend=True)
-    held = cronjobs.create(YEARLY, job={"suspend": True})
-    taken = cronjobs.create(YEARLY, name=jobs.create(suspend=True).name)
-    from_chart = build_cronjob(unique_name("chart"), YEARLY)
+    good = cronjobs.create(NEVER_SOON, notes={"grace": "15m", "notify": "Payments, ops"})
+    paused = cronjobs.create(NEVER_SOON, suspend=True)
+    held = cronjobs.create(NEVER_SOON, job={"suspend": True})
+    taken = cronjobs.create(NEVER_SOON, name=jobs.create(suspend=True).name)
+    from_chart = build_cronjob(unique_name("chart"), NEVER_SOON)
     from_chart["metadata"]["annotations"]["meta.helm.sh/release-name"] = "crm"
     helm = cronjobs.submit(from_chart)
 
@@ -86,8 +86,8 @@ def test_the_others_move_when_some_cannot_and_can_move_again_after_a_rollback(
 @pytest.mark.long
 @pytest.mark.parametrize("annotated", ["cronjob", "sj"])
 def test_a_job_whose_name_is_a_coincidence_is_left_alone(cli, cronjobs, jobs, annotated):
-    job = jobs.create(schedule=YEARLY)
-    cronjob = cronjobs.create(YEARLY, name=job.name)
+    job = jobs.create(schedule=NEVER_SOON)
+    cronjob = cronjobs.create(NEVER_SOON, name=job.name)
     job.kubectl("annotate", annotated, job.name, "tickwarden.dev/ignore-cronjob=true")
 
     assert "a different job" in cli("migrate", job.name, "--yes", status=1).stderr
@@ -101,7 +101,7 @@ def test_a_job_whose_name_is_a_coincidence_is_left_alone(cli, cronjobs, jobs, an
 
 @pytest.mark.long
 def test_a_job_that_does_not_become_ready_leaves_its_cronjob_as_it_was(cli, cronjobs, controller):
-    cronjob = cronjobs.create(YEARLY, concurrencyPolicy="Forbid")
+    cronjob = cronjobs.create(NEVER_SOON, concurrencyPolicy="Forbid")
     result = cli("migrate", cronjob.name, "--yes", "--mode=Command", "--timeout=2s", status=1)
     assert "gave up" in result.stderr
     assert is_untouched(cronjob)
@@ -110,7 +110,7 @@ def test_a_job_that_does_not_become_ready_leaves_its_cronjob_as_it_was(cli, cron
 
 @pytest.mark.long
 def test_a_migration_that_0_2_0_began_is_finished(kube, cli, cronjobs, controller):
-    cronjob = cronjobs.create(YEARLY, suspend=True)
+    cronjob = cronjobs.create(NEVER_SOON, suspend=True)
     started = json.dumps({"phase": "Started", "time": int(time.time()), "suspended": False})
     notes = {"metadata": {"annotations": {MIGRATION: started}}}
     kube.patch("CronJob", cronjob.namespace, cronjob.name, notes)
@@ -125,7 +125,7 @@ def test_a_migration_that_0_2_0_began_is_finished(kube, cli, cronjobs, controlle
 def test_a_rollback_wins_against_a_migration_and_both_need_only_edit(
     kube, namespace, cronjobs, controller, cli, tmp_path
 ):
-    cronjob = cronjobs.create(YEARLY)
+    cronjob = cronjobs.create(NEVER_SOON)
     rights = may("get list create update patch delete", "cronjobs scheduledjobs")
     kubeconfig = kubeconfig_with_rights(kube, namespace, tmp_path, rights)
     command = [Path(sys.executable).with_name("tickwarden"), "migrate", cronjob.name, "--yes"]

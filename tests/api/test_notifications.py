@@ -7,13 +7,13 @@ import time
 import pytest
 
 from tests.support.hosted import PAGERS, Hosted
+from tests.support.jobs import NEVER_SOON
 from tests.support.kube import manifest
 from tests.support.receivers import SECRET, Hook, Mailbox
 from tests.support.wait import wait_for
 from tickwarden.health.scheduledjob.deadlines import MIN_SUCCESSES_FOR_AVERAGE
 
 LATE = {"grace": "1s"}
-YEARLY = "0 0 1 1 *"
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def test_each_problem_gives_one_message_and_one_more_when_cured(
         failing = jobs.create(script, alerts={"notify": ["crm"], "includeOutput": True})
         discreet = jobs.create(script, alerts={"notify": ["nobody"]})
         missing = jobs.create(alerts=LATE)
-        cronjob = cronjobs.create(YEARLY, notes={"notify": "crm"})
+        cronjob = cronjobs.create(NEVER_SOON, notes={"notify": "crm"})
         cronjob.end_job(cronjob.start_job(time.time()), "Failed")
         start_worker(failing, ready=False)
         start_worker(discreet, ready=False)
@@ -130,7 +130,7 @@ def test_a_bad_receiver_delays_no_other_and_gets_its_messages_later(jobs, hooks,
     assert SECRET not in controller.log()
 
     configure(new.json_url)
-    asleep = jobs.create(sleep={"enabled": True, "wakeBefore": "5s"}, schedule=YEARLY)
+    asleep = jobs.create(sleep={"enabled": True, "wakeBefore": "5s"}, schedule=NEVER_SOON)
     wait_for("its Deployment", asleep.deployment)
     refusal = {
         "type": "ReplicaFailure",
@@ -181,7 +181,7 @@ def test_each_problem_is_one_incident_that_the_next_leader_closes(
     cronjobs, hosted, hooks, configure, start
 ):
     configure(*PAGERS.values(), hooks[0].json_url)
-    broken = [fail(cronjobs.create(YEARLY), ago=1) for _ in range(12)]
+    broken = [fail(cronjobs.create(NEVER_SOON), ago=1) for _ in range(12)]
     first = start(env=hosted.env)
     hooks[0].wait("12 problems began")
     hosted.wait(opened=12, still_open=12)
@@ -206,7 +206,7 @@ def test_an_incident_is_closed_if_the_leader_died_before_it_got_the_answer(
 ):
     configure(PAGERS["pagerduty"])
     hosted.answers.clear()
-    cronjob = fail(cronjobs.create(YEARLY), ago=1)
+    cronjob = fail(cronjobs.create(NEVER_SOON), ago=1)
     first = start(env=hosted.env)
     hosted.wait("pagerduty", opened=1, still_open=1)
 
@@ -222,7 +222,7 @@ def test_incidents_of_the_previous_release_are_closed_or_named(
     kube, namespace, cronjobs, hosted, configure, start
 ):
     configure(f"a={PAGERS['splunk']}", f"b={PAGERS['pagerduty']}")
-    cronjob = fail(cronjobs.create(YEARLY, notes={"notify": "a,b"}), ago=1)
+    cronjob = fail(cronjobs.create(NEVER_SOON, notes={"notify": "a,b"}), ago=1)
     told = {f"CronJob/{namespace}/{n}/RunFailing/": ["a", "b"] for n in ("gone", cronjob.name)}
     data = {"told.json": json.dumps(told)}
     kube.create(manifest("ConfigMap", "tickwarden-controller-notifications", namespace, data=data))
@@ -244,12 +244,12 @@ def test_a_refusal_blocks_nothing_and_nobody_gets_a_second_copy(cronjobs, hooks,
     with contextlib.closing(Mailbox()) as mailbox:
         mailbox.refusals = {"left@example.com": 550, "full@example.com": 452}
         configure(picky.json_url, f"{mailbox.url}&cc=left@example.com,full@example.com")
-        fail(cronjobs.create(YEARLY, name="banned"))
+        fail(cronjobs.create(NEVER_SOON, name="banned"))
         controller = start()
         wait_for("the refusal", controller.log, lambda log: log.count("refused (HTTP 400)") == 2)
         mailbox.wait("banned")
         del mailbox.refusals["full@example.com"]
-        fail(cronjobs.create(YEARLY, name="later"))
+        fail(cronjobs.create(NEVER_SOON, name="later"))
 
         picky.wait("later is failing", "tickwarden why")
         wait_for("the second try", lambda: mailbox.copies["full@example.com"] == 2)
@@ -267,7 +267,7 @@ def test_a_problem_that_comes_and_goes_stays_open_also_for_the_next_leader(
 ):
     hook = hooks[0]
     configure(hook.json_url)
-    cronjob = fail(cronjobs.create(YEARLY), ago=9)
+    cronjob = fail(cronjobs.create(NEVER_SOON), ago=9)
     first = start()
     hook.wait("is failing")
     succeed(cronjob, ago=8)
@@ -280,7 +280,7 @@ def test_a_problem_that_comes_and_goes_stays_open_also_for_the_next_leader(
     first.stop()
     succeed(cronjob, ago=6)
     start()
-    hook.wait(fail(cronjobs.create(YEARLY)).name)
+    hook.wait(fail(cronjobs.create(NEVER_SOON)).name)
     cronjob.edit(suspend=True)
 
     hook.wait("was suspended")
@@ -299,16 +299,18 @@ def test_a_namespace_names_the_receivers_of_its_jobs_that_name_none(
     configure(default.json_url, f"team={team.json_url}", f"own={own.json_url}")
     annotate("Team")
     controller = start()
-    cronjob, job = fail(cronjobs.create(YEARLY)), jobs.create(alerts=LATE)
-    own.wait(fail(cronjobs.create(YEARLY, notes={"notify": "own"})).name)
+    cronjob, job = fail(cronjobs.create(NEVER_SOON)), jobs.create(alerts=LATE)
+    own.wait(fail(cronjobs.create(NEVER_SOON, notes={"notify": "own"})).name)
     team.wait(cronjob.name)
     team.wait(job.name)
     assert (len(team.messages), default.messages) == (2, [])
 
     annotate("typo")
-    default.wait(fail(cronjobs.create(YEARLY)).name, "do not exist: typo")
+    default.wait(fail(cronjobs.create(NEVER_SOON)).name, "do not exist: typo")
     annotate(f"slack://{SECRET}")
-    default.wait(fail(cronjobs.create(YEARLY)).name, f"on the Namespace {namespace}", "not URLs")
+    default.wait(
+        fail(cronjobs.create(NEVER_SOON)).name, f"on the Namespace {namespace}", "not URLs"
+    )
     cronjob.edit(suspend=True)
     team.wait(cronjob.name, "was suspended")
     assert SECRET not in controller.log() + str(default.messages)

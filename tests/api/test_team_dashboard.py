@@ -424,7 +424,7 @@ def test_a_watcher_shows_each_user_what_their_rights_give_of_cronjobs(tmp_path, 
         values = ["scheduledJobs.enabled=false", *["watchNamespaces={crm,hr}"] * scoped]
         team = Team(kube, tmp_path, cleanup, *values)
         on_failure("dashboard", team.replica.log_tail)
-        ours, theirs = (CronJobs(kube, name).create("0 0 1 1 *") for name in ("crm", "hr"))
+        ours, theirs = (CronJobs(kube, name).create(NEVER_SOON) for name in ("crm", "hr"))
         for cronjob in (ours, theirs):
             watch = manifest(
                 "CronJobWatch", "cronjobs", cronjob.namespace, spec={"timeZone": "UTC"}

@@ -6,10 +6,9 @@ import pytest
 
 from tests.support.cli import Cli
 from tests.support.cronjobs import instant, seconds
+from tests.support.jobs import NEVER_SOON
 from tests.support.requests import ask, span
 from tests.support.wait import wait_for
-
-YEARLY = "0 0 1 1 *"
 
 
 def wait_health(job, health):
@@ -32,7 +31,7 @@ def wait_mark(cronjob, manager):
 def test_a_job_stands_by_loudly_until_the_name_is_called_a_coincidence(
     kube, namespace, cronjobs, jobs, controller
 ):
-    cronjob = cronjobs.create(YEARLY)
+    cronjob = cronjobs.create(NEVER_SOON)
     job = jobs.create(name=cronjob.name, mode="Job", requests={"maxBackfill": 9})
     [problem] = wait_for("the problem", lambda: job.status().get("problems"))
     assert (problem["code"], job.status()["health"]) == ("CronJobActive", "Standby")
@@ -77,7 +76,7 @@ def test_a_run_holds_the_other_side_back_in_both_directions(
 
 @pytest.mark.long
 def test_a_deleted_job_gives_back_the_slot_that_it_had_reserved(kube, cronjobs, jobs, controller):
-    cronjob = cronjobs.create(YEARLY, suspend=True)
+    cronjob = cronjobs.create(NEVER_SOON, suspend=True)
     job = jobs.create(name=cronjob.name)
     wait_mark(cronjob, "tickwarden-reserved")
     job.delete()
@@ -87,7 +86,7 @@ def test_a_deleted_job_gives_back_the_slot_that_it_had_reserved(kube, cronjobs, 
 
 @pytest.mark.long
 def test_a_slot_between_the_suspension_and_the_new_job_runs(cronjobs, jobs, controller):
-    cronjob = cronjobs.create(YEARLY, suspend=True)
+    cronjob = cronjobs.create(NEVER_SOON, suspend=True)
     slot = seconds(cronjob.get()["metadata"]["creationTimestamp"]) + 1
     wait_for("the slot to pass", lambda: time.time() > slot + 1)
     trigger = {"at": instant(slot).removesuffix("Z")}

@@ -11,7 +11,7 @@ from tests.support.apiserver import ApiServer
 from tests.support.cli import Cli, cli_with_rights, kubeconfig_with_rights, may
 from tests.support.controller import InstalledController
 from tests.support.cronjobs import CronJobs
-from tests.support.jobs import build_job
+from tests.support.jobs import NEVER_SOON, build_job
 from tests.support.kube import ApiError, manifest
 from tests.support.receivers import Hook
 from tests.support.release import Release
@@ -80,7 +80,7 @@ def crds(kube):
 
 
 def broken_cronjob(kube, **fields):
-    cronjob = CronJobs(kube, THEIRS).create("0 0 1 1 *", **fields)
+    cronjob = CronJobs(kube, THEIRS).create(NEVER_SOON, **fields)
     job = cronjob.start_job(time.time())
     cronjob.end_job(job, "Failed", "DeadlineExceeded")
     return cronjob, job

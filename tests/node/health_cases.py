@@ -6,7 +6,7 @@ from typing import NamedTuple
 import yaml
 
 from tests.support.cronjobs import IMAGE, build_cronjob
-from tests.support.jobs import build_job
+from tests.support.jobs import NEVER_SOON, build_job
 from tests.support.kube import manifest
 from tests.support.tools import ROOT
 
@@ -141,7 +141,7 @@ def broken():
         "our-image": (ours(container={"image": NO_IMAGE}, **LATE), missing("cannot pull")),
         "our-volume": (ours(pod=secret_volume("gone"), **LATE), missing('"gone" not found')),
         "our-account": (
-            ours(mode="Job", schedule="0 0 1 1 *", pod={"serviceAccountName": "nobody"}),
+            ours(mode="Job", schedule=NEVER_SOON, pod={"serviceAccountName": "nobody"}),
             Expected("NotReady", "", "ServiceAccount nobody"),
         ),
         "our-exit": (ours("exit 9", **MINUTELY), failing("code 9")),
@@ -195,7 +195,7 @@ def odd():
         "our-exit-code": ours("exit 24", successExitCodes=[24]),
         "our-jitter": ours(**MINUTELY, jitter="30s"),
         "our-on-request": ours(mode="Job", schedule=None),
-        "our-sleeper": ours(schedule="0 0 1 1 *", sleep={"enabled": True}),
+        "our-sleeper": ours(schedule=NEVER_SOON, sleep={"enabled": True}),
     }
     return {name: (obj, Expected("Healthy", "", "")) for name, obj in healthy.items()} | {
         "our-frozen": (

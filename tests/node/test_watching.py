@@ -7,6 +7,7 @@ import pytest
 from hack.monitoring import controller_pods, monitor
 from tests.support.cli import Cli
 from tests.support.cronjobs import IMAGE, instant
+from tests.support.jobs import NEVER_SOON
 from tests.support.kube import manifest
 from tests.support.tools import exported, unique_name
 from tests.support.wait import wait_for, wait_gone
@@ -100,7 +101,7 @@ def test_each_fault_alerts_until_it_is_cured_and_nothing_else_does(
     }
     resumed, edited = (
         create(running("true"), suspend=True),
-        create(running("true"), schedule="0 0 1 1 *"),
+        create(running("true"), schedule=NEVER_SOON),
     )
     quiet = [
         resumed,
@@ -108,7 +109,7 @@ def test_each_fault_alerts_until_it_is_cured_and_nothing_else_does(
         create(running("true"), job={"ttlSecondsAfterFinished": 0}),
         create(running("true"), successfulJobsHistoryLimit=0, failedJobsHistoryLimit=0),
         create(running("sleep 100"), GRACE | {"max-duration": "3m"}, concurrencyPolicy="Forbid"),
-        manual := create(running("false"), job=NO_RETRY, schedule="0 0 1 1 *"),
+        manual := create(running("false"), job=NO_RETRY, schedule=NEVER_SOON),
     ]
     kube.kubectl(
         "create", "job", f"{manual.name}-1", f"--from=cronjob/{manual.name}", "-n", namespace

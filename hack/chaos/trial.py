@@ -185,8 +185,11 @@ class Trial:
 
         def has_recovered() -> bool:
             ends = [mark for mark in subject.marks() if mark.event == "end"]
+            has_caught_up = any(mark.attempt.slot >= calm_since for mark in ends)
             if subject.policy.renews:  # It has a backlog, and a suspension would cut that off.
-                return any(mark.attempt.slot >= calm_since for mark in ends)
+                return has_caught_up
+            if subject.policy.flaky and not has_caught_up:  # It may still owe a retry.
+                return False
             # More than can have been under way, so that some began afterwards.
             return len([mark for mark in ends if mark.time > calm_since + 2]) > capacity
 

@@ -238,6 +238,12 @@ OTHERS = {
         cronjob(**HOURLY_FORBID, edited="2027-01-15 11:30"),
         job(SLOT),
     ),
+    "nor does an edit within the grace period": (
+        "Missing HeldByRun",
+        NOON,
+        cronjob(**HOURLY_FORBID, edited="2027-01-15 11:59:59"),
+        job(SLOT),
+    ),
     "edited at some time, and the last run fits the schedule": (
         "Missing JobNotCreated",
         NOON,

@@ -15,9 +15,9 @@ from tickwarden.status.times import zoned
 def next_job(evidence: CronJobEvidence) -> Symptom | None:
     cronjob = evidence.cronjob
     last = max(evidence.last_slot or 0, cronjob.created or 0)
-    edited, busy_until = cronjob.edited or 0, _busy_until(evidence)
     # A run that holds slots back is evidence enough, and an edit does not end it.
-    after = last if evidence.blocking_job else max(last, edited)
+    edited = 0 if evidence.blocking_job else cronjob.edited or 0
+    after, busy_until = max(last, edited), _busy_until(evidence)
     if cronjob.starting_deadline is not None:
         after = max(after, busy_until)
     if (slot := evidence.slot_after(after)) is None:
